@@ -1,0 +1,1 @@
+"""The app: rules, readers, destinations, the store and the pages."""
