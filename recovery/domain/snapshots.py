@@ -77,7 +77,7 @@ class Snapshot(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def snapshot_record(workflow: str, run: str, snapshot: Snapshot, *, at: datetime) -> Record:
-    """The snapshot as a record that was read `at` that time. Its identity is its content; secrets are not masked yet."""
+    """The snapshot as a record, read `at` that time. Its identity is its content. Secrets are not masked yet."""
     calls = [
         msgspec.structs.replace(call, arguments_digest=digest(call.arguments), result_digest=digest(call.result))
         for call in snapshot.calls
