@@ -1,0 +1,13 @@
+"""The product's settings, with what makes tests quick. conftest.py prepares the environment first."""
+
+from console.settings import *  # noqa: F403
+from console.settings import DATABASES, RECOVERY_HOME
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+WHITENOISE_AUTOREFRESH = True  # Otherwise every test client lists all static files first.
+
+_database = DATABASES["default"]
+_database["CONN_MAX_AGE"] = 0
+if _database["ENGINE"].endswith("sqlite3"):
+    # A file, because threads must see the same locking as in the product.
+    _database["TEST"] = {"NAME": str(RECOVERY_HOME / "test.sqlite3")}
