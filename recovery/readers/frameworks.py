@@ -1,0 +1,5 @@
+"""The frameworks whose own files can be read, by name."""
+
+from recovery.readers.base import Framework
+
+FRAMEWORKS: dict[str, Framework] = {}
