@@ -23,6 +23,8 @@ class ReadOptions:
     now: datetime
     workflow: str | None = None
     run: str | None = None
+    base: Path | None = None  # Paths under this folder are shown relative to it.
+    progress: Callable[[int], None] | None = None  # Called with each further number of bytes read.
 
 
 @dataclass(frozen=True)

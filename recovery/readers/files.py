@@ -1,0 +1,231 @@
+"""Paths to batches of records. Formats are told by content."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from recovery.domain.errors import BadInput
+from recovery.domain.records import Record
+from recovery.readers import archives, limits
+from recovery.readers.base import Batch, ReadOptions, Warn
+from recovery.readers.folders import Place, files_in, first_visit, walk
+from recovery.readers.framework_files import read_group
+from recovery.readers.frameworks import FRAMEWORKS
+from recovery.readers.journal import is_journal, read_journal
+from recovery.readers.redaction import mask_text
+from recovery.readers.text import unreadable
+
+_COMPANIONS = ("-wal", "-shm", "-journal")
+
+
+def read_paths(paths: Sequence[Path], options: ReadOptions, warn: Warn) -> Iterator[Batch]:
+    """A batch for each journal or group of a framework's files. Whatever is wrong is raised by a batch's `records`."""
+    return _Reading(options, warn).paths(paths)
+
+
+def total_bytes(paths: Sequence[Path]) -> int:
+    """What `ReadOptions.progress` adds up to."""
+    seen: set[str] = set()
+    total = 0
+    for path in paths:
+        folders = walk(path, seen, lambda _: None, lambda *_: None) if os.path.isdir(path) else [[path]]  # noqa: PTH112
+        total += sum(_size(file) for files in folders for file in files if first_visit(file, seen))
+    return total
+
+
+class _Reading:
+    def __init__(self, options: ReadOptions, warn: Warn) -> None:
+        self.options = options
+        self.warn = warn
+        self.seen: set[str] = set()  # Real paths that were read, so that none is read twice.
+        self.reported: dict[str, int] = {}
+
+    def paths(self, paths: Sequence[Path]) -> Iterator[Batch]:
+        place = Place(self.options.base)
+        empty, any_read = [], False
+        for path in paths:
+            was_read = any_read
+            for batch in self.path(path, place):
+                any_read = True
+                yield batch
+            if not was_read and not any_read:
+                empty.append(place.name(path))
+        if not any_read:
+            yield _refused(", ".join(empty), BadInput(f"nothing to read: found no {_formats()}"))
+
+    def path(self, path: Path, place: Place) -> Iterator[Batch]:
+        try:
+            mode = path.stat().st_mode
+        except OSError as error:
+            missing = isinstance(error, FileNotFoundError)
+            yield _refused(place.name(path), BadInput("no such file or folder") if missing else unreadable(error))
+            return
+        if stat.S_ISDIR(mode):
+            yield from self.folder(path, place)
+        elif stat.S_ISREG(mode):
+            yield from self.files([path], place, named=True)
+        else:
+            yield _refused(place.name(path), BadInput("is not a plain file or a folder; save its content to a file"))
+
+    def folder(self, folder: Path, place: Place) -> Iterator[Batch]:
+        refused: list[Batch] = []
+        for files in walk(
+            folder,
+            self.seen,
+            lambda path: self.warn(f"{place.name(path)}: not a plain file; passed over"),
+            lambda path, error: refused.append(_refused(place.name(path), unreadable(error))),
+        ):
+            yield from self.files(files, place, named=False)
+        yield from refused
+
+    def files(self, files: list[Path], place: Place, *, named: bool) -> Iterator[Batch]:
+        """Files of one folder."""
+        others = []
+        for path in self.unread(files):
+            try:
+                if not is_journal(path):
+                    others.append(path)
+                elif first_visit(path, self.seen):
+                    progress = partial(self.report, path, place)
+                    yield self.batch([path], place, partial(read_journal, path, self.options, progress=progress))
+            except BadInput as error:
+                self.report(path, place)
+                yield _refused(place.name(path), error)
+        yield from self.frameworks(others, place, named=named)
+        compressed = []
+        for path in self.unread(others):
+            first_visit(path, self.seen)
+            # An archive inside an archive is left alone, and so is a document that happens to be a zip.
+            if not place.scratch and (named or path.name.lower().endswith(archives.SUFFIXES)) and _is_archive(path):
+                yield from self.archive(path, place)
+            elif not place.scratch and archives.is_gzip(path):
+                compressed.append(path)
+            elif named:
+                yield _refused(place.name(path), _unknown(path))
+            elif path.suffix.lower() != ".toml" and not _is_companion(path):
+                self.warn(f"{place.name(path)}: {_unknown(path).cause}; passed over")
+            self.report(path, place)
+        if compressed:
+            yield from self.compressed(compressed, place, named=named)
+
+    def frameworks(self, files: list[Path], place: Place, *, named: bool) -> Iterator[Batch]:
+        candidates = files
+        if named and files:
+            with suppress(OSError):
+                candidates = sorted({*files, *files_in(files[0].parent)})
+        for framework in FRAMEWORKS.values():
+            wanted = set(self.unread(files))
+            if not wanted:
+                return
+            try:
+                groups = framework.claim(self.unread(candidates))
+            except (BadInput, OSError) as error:
+                yield _refused(place.name(files[0] if named else files[0].parent), _placed(error, place))
+                continue
+            for group in groups:
+                if not wanted.isdisjoint(group):
+                    self.seen.update(map(os.path.realpath, group))
+                    yield self.batch(group, place, partial(read_group, framework, group, self.options))
+
+    def archive(self, path: Path, place: Place) -> Iterator[Batch]:
+        name, scratch = place.name(path), archives.Scratch()
+        inside = Place(scratch.folder, name, scratch)
+        try:
+            scratch.unpack(path, lambda text: self.warn(f"{name}: {inside.rename(text)}"))
+        except BadInput as error:
+            yield _refused(name, _placed(error, inside))
+        else:
+            yield from self.folder(scratch.folder, inside)
+
+    def compressed(self, files: list[Path], place: Place, *, named: bool) -> Iterator[Batch]:
+        """A framework's gzipped files are unpacked side by side, as they may belong together."""
+        scratch, unpacked = archives.Scratch(), []
+        for path in files:
+            name = path.stem if path.suffix.lower() == ".gz" else path.name
+            try:
+                scratch.gunzip(path, name)
+                unpacked.append(scratch.folder / name)
+            except BadInput as error:
+                yield _refused(place.name(path), error)
+        yield from self.files(unpacked, Place(scratch.folder, place.name(files[0].parent), scratch), named=named)
+
+    def batch(self, files: list[Path], place: Place, read: Callable[[Warn], Iterator[Record]]) -> Batch:
+        name = place.name(files[0])
+        warnings: list[str] = []
+
+        def warn(text: str) -> None:
+            text = mask_text(place.rename(text))
+            warnings.append(text if any(text.startswith(place.name(path)) for path in files) else f"{name}: {text}")
+
+        def records() -> Iterator[Record]:
+            try:
+                for path in files:
+                    if _size(path) > limits.MAX_FILE_BYTES:
+                        raise limits.too_large("the file", limits.MAX_FILE_BYTES).at(file=str(path))
+                yield from read(warn)
+            except (BadInput, OSError) as error:
+                raise _placed(error, place, files).at(file=name) from None
+            finally:
+                for path in files:
+                    self.report(path, place)
+
+        return Batch(name, records(), warnings)
+
+    def unread(self, files: list[Path]) -> list[Path]:
+        return [path for path in files if os.path.realpath(path) not in self.seen]
+
+    def report(self, path: Path, place: Place, position: int | None = None) -> None:
+        """Reports the bytes of a file up to `position`, or all of them, that were not yet reported."""
+        if self.options.progress and not place.scratch:
+            position = _size(path) if position is None else position
+            if (more := position - self.reported.get(str(path), 0)) > 0:
+                self.reported[str(path)] = position
+                self.options.progress(more)
+
+
+def _refused(name: str, error: BadInput) -> Batch:
+    def records() -> Iterator[Record]:
+        yield from ()
+        raise error.at(file=name)
+
+    return Batch(name, records())
+
+
+def _placed(error: BadInput | OSError, place: Place, files: Sequence[Path] = ()) -> BadInput:
+    """The error as the user may see it: with their own paths, and no secret."""
+    error = unreadable(error) if isinstance(error, OSError) else error
+    file = error.file and next((path for path in files if path.name == error.file), Path(error.file))
+    return BadInput(mask_text(place.rename(error.cause)), file=place.name(file) if file else None, line=error.line)
+
+
+def _formats() -> str:
+    return "journal, and no files of LangGraph, the OpenAI Agents SDK or Agent Framework"
+
+
+def _unknown(path: Path) -> BadInput:
+    if not _size(path):
+        return BadInput("the file is empty")
+    if path.suffix.lower() == ".toml":
+        return BadInput("this looks like a policy; give it with --policy, or to `policy apply`")
+    if path.name.lower().endswith(archives.SUFFIXES) and _is_archive(path):
+        return BadInput("an archive inside an archive is not opened")
+    return BadInput("not a journal, nor a framework's file of a known format")
+
+
+def _is_archive(path: Path) -> bool:
+    with suppress(BadInput):
+        return archives.is_archive(path)
+    return False
+
+
+def _is_companion(path: Path) -> bool:
+    return path.name.endswith(_COMPANIONS)
+
+
+def _size(path: Path) -> int:
+    with suppress(OSError):
+        return path.stat().st_size
+    return 0
