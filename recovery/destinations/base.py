@@ -1,0 +1,96 @@
+"""The interface that every kind of destination implements. A kind only reads; `domain.lookups.judge` decides."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from datetime import timedelta
+from ipaddress import ip_address
+from typing import ClassVar
+from urllib.parse import SplitResult, urlsplit
+
+from recovery.destinations.credentials import CREDENTIAL, Credential
+from recovery.destinations.plans import Plan
+from recovery.domain import fields as f
+from recovery.domain.errors import BadInput
+from recovery.domain.lookups import Check, Question, Reading
+from recovery.domain.policy import Destination
+from recovery.domain.times import parse_duration
+from recovery.domain.values import Json, JsonObject
+
+DEFAULT_TIMEOUT = timedelta(seconds=10)
+LONGEST_TIMEOUT = timedelta(seconds=60)
+FOREVER = "forever"
+
+
+def _timeout(value: Json) -> timedelta:
+    timeout = parse_duration(value)
+    if not timedelta() < timeout <= LONGEST_TIMEOUT:
+        raise BadInput(f"must be more than 0s and at most {LONGEST_TIMEOUT.seconds}s")
+    return timeout
+
+
+_COMMON: f.Shape = CREDENTIAL | {
+    "settle?": parse_duration,  # Parsed with the policy; listed so that a misspelling gets its hint.
+    "timeout?": _timeout,
+    "retention?": lambda value: value if value == FOREVER else parse_duration(value),
+}
+
+
+class Kind(ABC):
+    """One configured destination. Making one checks its settings, and must not import its driver or do any I/O."""
+
+    SETTINGS: ClassVar[f.Shape]
+
+    def __init__(self, destination: Destination) -> None:
+        self.settings = f.shaped(_COMMON | self.SETTINGS, closed=True)(destination.options)
+        self.settle = destination.settle
+        self.timeout_seconds: float = self.settings.get("timeout", DEFAULT_TIMEOUT).total_seconds()
+        self.credential = Credential.named_in(self.settings)
+
+    @abstractmethod
+    def plan(self, lookup: JsonObject) -> Plan:
+        """A tool's `lookup` table, checked."""
+
+    @abstractmethod
+    def read(self, plan: Plan, question: Question, secret: str | None) -> Reading:
+        """Search without changing anything. Raises Unreadable or Unaskable."""
+
+    def forms_of(self, secret: str) -> list[str]:
+        """Each spelling of the credential that this kind sends, and so might see echoed."""
+        return [secret]
+
+    def blank_reading(self) -> Reading:
+        """A reading that holds only what policy says."""
+        reading = Reading(settle=self.settle)
+        if (retention := self.settings.get("retention")) is None:
+            return reading
+        kept = Check("assumed", "policy says that nothing is deleted or loses its stamp within the retention")
+        return replace(reading, kept=kept, retention=None if retention == FOREVER else retention)
+
+
+def split_url(value: Json) -> SplitResult:
+    """A URL from policy. No error repeats it, since it may hold a password."""
+    try:
+        url = urlsplit(f.name(value))
+        _ = url.port
+    except ValueError:
+        raise BadInput("is not a URL") from None
+    if url.password is not None:
+        raise BadInput("must not hold a password; name one with `secret_env` or `secret_file`")
+    return url
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def expectation(value: Json) -> JsonObject:
+    """Fields and the values that they must have."""
+    if not f.table(value):
+        raise BadInput("must name at least one field")
+    for name, expected in value.items():
+        if not isinstance(expected, str | int | bool):
+            raise BadInput(f"`{name}`: must be text, a whole number, true or false (put a dotted name in quotes)")
+    return dict(value)

@@ -1,0 +1,71 @@
+"""Path templates. Policy gives the path; a journal's values enter it only percent-encoded."""
+
+import math
+import re
+from datetime import datetime
+from urllib.parse import parse_qsl, quote
+
+from recovery.destinations.errors import Unaskable
+from recovery.destinations.plans import search_value
+from recovery.domain import fields as f
+from recovery.domain.errors import BadInput
+from recovery.domain.lookups import Question
+from recovery.domain.times import format_time
+from recovery.domain.values import Json, as_text, did_you_mean
+
+CREDENTIAL_NAME = re.compile(r"authorization|cookie|passw|secret|token|api[-_]?key", re.IGNORECASE)
+
+_PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
+_PLAIN = ("stamp", "since", "until", "since_unix", "until_unix")
+
+Window = tuple[datetime, datetime] | None
+
+
+def placeholders(template: str) -> list[str]:
+    return _PLACEHOLDER.findall(template)
+
+
+def check_template(value: Json) -> str:
+    template = f.name(value)
+    if not template.startswith("/") or template.startswith("//"):
+        raise BadInput("must be a path that starts with one /; the host comes from the destination's `url`")
+    if re.search(r"[{}#\\]", _PLACEHOLDER.sub("", template)):
+        raise BadInput("holds a stray {, }, # or \\")
+    for name in placeholders(template):
+        if name not in _PLAIN and not re.fullmatch(r"(arguments|hints)\..+", name):
+            hint = did_you_mean(name, [*_PLAIN, *(f"{s}.{name.split('.')[-1]}" for s in ("arguments", "hints"))])
+            raise BadInput(f"{{{name}}} is not {', '.join(_PLAIN)}, arguments.NAME or hints.NAME{hint}")
+    for name, given in parse_qsl(template.partition("?")[2]):
+        if CREDENTIAL_NAME.search(name) and not placeholders(given):
+            raise BadInput(f"`{name}` looks like a credential; use `secret_env` or `secret_file`")
+    return template
+
+
+def check_fixed_path(value: Json) -> str:
+    if placeholders(path := check_template(value)):
+        raise BadInput("cannot hold placeholders")
+    return path
+
+
+def fill(template: str, question: Question, window: Window) -> str:
+    def encoded(found: re.Match[str]) -> str:
+        return quote(_value(found[1], question, window), safe="").replace(".", "%2E")
+
+    filled = _PLACEHOLDER.sub(encoded, template)
+    # Servers and proxies decode %2E before they resolve dot segments, so encoding alone is not enough.
+    if {"%2E", "%2E%2E"} & set(filled.partition("?")[0].split("/")):
+        raise Unaskable("a value of the action is . or .., which cannot be part of a path")
+    return filled
+
+
+def _value(name: str, question: Question, window: Window) -> str:
+    source, _, path = name.partition(".")
+    if path:
+        return as_text(search_value(question.arguments if source == "arguments" else question.hints, path))
+    if name == "stamp":
+        return question.stamp or ""
+    if window is None:
+        raise Unaskable("the attempt has no window to search in")
+    since, until = math.floor(window[0].timestamp()), math.ceil(window[1].timestamp())
+    seconds = since if name.startswith("since") else until
+    return str(seconds) if name.endswith("_unix") else format_time(datetime.fromtimestamp(seconds, window[0].tzinfo))

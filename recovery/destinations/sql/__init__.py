@@ -1,0 +1,76 @@
+"""A table in PostgreSQL or SQLite."""
+
+import re
+from contextlib import AbstractContextManager
+from urllib.parse import SplitResult, parse_qsl
+
+from recovery.destinations.base import Kind, expectation, split_url
+from recovery.destinations.plans import Plan
+from recovery.destinations.sql.search import Database, search
+from recovery.domain import fields as f
+from recovery.domain.errors import BadInput
+from recovery.domain.lookups import Question, Reading
+from recovery.domain.policy import Destination
+from recovery.domain.values import Json, JsonObject
+
+_IDENTIFIER = r"[A-Za-z_][A-Za-z0-9_]{0,62}"
+_URL_OPTIONS = ("host", "port", "sslmode", "sslrootcert")
+
+
+def _url(value: Json) -> SplitResult:
+    url = split_url(value)
+    if url.scheme == "sqlite":
+        if url.netloc or url.query or url.fragment or not url.path.startswith("//"):
+            raise BadInput("must give an absolute path and nothing else, like sqlite:////var/lib/shop.db")
+        return url
+    if url.scheme not in ("postgresql", "postgres"):
+        raise BadInput("must start with postgresql:// or sqlite://")
+    options = dict(parse_qsl(url.query, keep_blank_values=True))
+    if options.keys() - set(_URL_OPTIONS):
+        allowed = ", ".join(_URL_OPTIONS)
+        raise BadInput(f"may set only {allowed}; name a password with `secret_env` or `secret_file`")
+    if not (url.hostname or options.get("host")) or not url.path.strip("/") or url.fragment:
+        raise BadInput("must name a host and a database, like postgresql://reader@db.example.com/shop")
+    return url
+
+
+def _column(value: Json) -> str:
+    if not re.fullmatch(_IDENTIFIER, f.name(value)):
+        raise BadInput("must be the name of a column: letters, digits and _")
+    return str(value)
+
+
+def _table(value: Json) -> str:
+    if not re.fullmatch(rf"({_IDENTIFIER}\.)?{_IDENTIFIER}", f.name(value)):
+        raise BadInput("must be a table or schema.table: letters, digits and _")
+    return str(value)
+
+
+def _row(value: Json) -> JsonObject:
+    return {f.within(f"`{name}`", _column, name): each for name, each in expectation(value).items()}
+
+
+class Sql(Kind):
+    SETTINGS = {"url": _url, "control?": f.shaped({"table": _table, "expect": _row}, closed=True)}
+
+    def __init__(self, destination: Destination) -> None:
+        super().__init__(destination)
+        if self.settings["url"].scheme == "sqlite" and (self.credential.variable or self.credential.file):
+            raise BadInput("SQLite takes no credential")
+
+    def plan(self, lookup: JsonObject) -> Plan:
+        return Plan.parse(lookup, {"table": _table, "result?": f.list_of(_column)}, _column)
+
+    def read(self, plan: Plan, question: Question, secret: str | None) -> Reading:
+        with self._connect(secret) as database:
+            return search(database, plan, question, self.settings.get("control"), self.blank_reading())
+
+    def _connect(self, secret: str | None) -> AbstractContextManager[Database]:
+        url = self.settings["url"]
+        if url.scheme == "sqlite":
+            from recovery.destinations.sql import sqlite
+
+            return sqlite.connect(url, self.timeout_seconds)
+        from recovery.destinations.sql import postgres
+
+        return postgres.connect(url, secret, self.timeout_seconds)
