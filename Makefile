@@ -1,0 +1,61 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+SOURCE := $(wildcard console recovery examples client benchmarks) manage.py
+WORKERS ?= 2
+
+.PHONY: help demo test lint format constraints
+
+help:
+	@echo "make demo         start the console with interrupted runs to recover"
+	@echo "make test         run the tests on SQLite, then the database tests on PostgreSQL"
+	@echo "make lint         check style, types, layers and migrations"
+	@echo "make format       fix what ruff can fix"
+	@echo "make constraints  pin the newest versions that pyproject.toml allows"
+
+demo: .venv/installed-demo
+	@$(BIN)/python -m examples.demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest -q -n $(WORKERS)
+	$(BIN)/pytest -q -n $(WORKERS) --database=postgresql
+
+# These load the settings, which must not reach the developer's own console.
+lint: export RECOVERY_HOME := $(CURDIR)/.venv/lint-home
+lint: export DATABASE_URL :=
+lint: export REDIS_URL :=
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy $(SOURCE)
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/python manage.py check --fail-level WARNING
+	$(BIN)/python manage.py makemigrations --check --dry-run
+
+format: .venv/installed-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+# Resolved in an empty environment, so that nothing installed by hand is pinned.
+constraints:
+	$(PYTHON) -m venv --clear build/constraints
+	build/constraints/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[demo,dev]'
+	echo '# Written by `make constraints`.' > build/constraints/pins
+	build/constraints/bin/python -m pip freeze --exclude-editable >> build/constraints/pins
+	mv build/constraints/pins constraints.txt
+	rm -r build/constraints
+
+# Named after pip, which a half-made environment lacks.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: name one with PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed-demo: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing into .venv. The first time takes a minute or two."
+	$(INSTALL) --editable '.[demo]'
+	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing into .venv. The first time takes a minute or two."
+	$(INSTALL) --editable '.[demo,dev]'
+	@touch $@ .venv/installed-demo

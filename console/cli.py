@@ -1,0 +1,104 @@
+"""The `recovery-console` command. It imports only what the chosen command needs, so `check` never loads Django."""
+
+import os
+import signal
+import sys
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+from recovery.domain.errors import BadInput, Refused
+
+PROGRAM = "recovery-console"
+EXIT_ERROR = 2
+
+
+class Command(NamedTuple):
+    summary: str
+    main: str | None = None  # A function from arguments to an exit status. Without one: the management command.
+
+
+COMMANDS = {
+    "check": Command("say whether the runs in some files are safe to resume; stores nothing", "console.check:main"),
+    "serve": Command("run the console", "console.server:main"),
+    "import": Command("store the runs in some files"),
+    "runs": Command("report on the stored runs"),
+    "policy": Command("load the policy that runs are held to"),
+    "user": Command("add a user, or change a password"),
+    "rebuild": Command("recompute the derived tables and report any difference"),
+    "worker": Command("run a Celery worker (with REDIS_URL)", "console.workers:worker_main"),
+    "beat": Command("run Celery's scheduler (with REDIS_URL)", "console.workers:beat_main"),
+}
+
+HELP = """\
+usage: {program} COMMAND [ARGUMENTS]
+
+Recover interrupted AI-agent runs without repeating an effect.
+
+commands:
+{commands}
+
+options:
+  -h, --help  show this help; after a command, show that command's
+  --version   show the version
+
+environment:
+  RECOVERY_HOME  the console's own files (default: ~/.local/share/recovery-console)
+  DATABASE_URL   a PostgreSQL database (default: SQLite, in RECOVERY_HOME)
+  REDIS_URL      a Redis server for Celery (default: a worker inside `serve`)
+"""
+
+
+def main(argv: list[str] | None = None) -> int:
+    try:
+        try:
+            return _dispatch(sys.argv[1:] if argv is None else argv)
+        finally:
+            sys.stdout.flush()  # A closed pipe must show here, not while Python exits.
+    except (BadInput, Refused) as error:
+        print(f"{PROGRAM}: {_one_line(str(error))}", file=sys.stderr)
+        return EXIT_ERROR
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+
+
+def _dispatch(argv: list[str]) -> int:
+    match argv:
+        case [name, *arguments] if name in COMMANDS:
+            return _run(name, arguments)
+        case ["help", name] if name in COMMANDS:
+            return _run(name, ["--help"])
+        case ["-h" | "--help" | "help", *_]:
+            print(_help(), end="")
+            return 0
+        case ["--version"]:
+            from importlib.metadata import version
+
+            print(PROGRAM, version(PROGRAM))
+            return 0
+        case [name, *_]:
+            raise BadInput(f"{name!r} is not a command; choose from {', '.join(COMMANDS)}")
+        case _:
+            print(_help(), end="", file=sys.stderr)
+            return EXIT_ERROR
+
+
+def _run(name: str, arguments: list[str]) -> int:
+    if target := COMMANDS[name].main:
+        status: int = resolve_name(target)(arguments)
+        return status
+    from console.management import run_command
+
+    return run_command(PROGRAM, name, arguments)
+
+
+def _help() -> str:
+    commands = "\n".join(f"  {name:<10}{command.summary}" for name, command in COMMANDS.items())
+    return HELP.format(program=PROGRAM, commands=commands)
+
+
+def _one_line(text: str) -> str:
+    """An error may quote a file, whose control characters must not reach the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

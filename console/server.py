@@ -1,0 +1,109 @@
+"""`recovery-console serve`: gunicorn, with Celery in the same process unless there is a Redis."""
+
+import argparse
+import os
+import re
+import socket
+import sys
+from typing import Any
+
+from django.conf import settings
+from django.core.handlers.wsgi import WSGIHandler
+from gunicorn.app.base import BaseApplication
+
+from console import workers
+from console.management import django_started
+from console.schema import migrate_if_needed
+from recovery.domain.errors import BadInput, Refused
+
+DEFAULT_BIND = "127.0.0.1:8000"
+THREADS = 8
+REQUEST_GRACE_SECONDS = 5
+TASK_GRACE_SECONDS = 1
+LOOPBACK_OF_WILDCARD = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="recovery-console serve",
+        description="Create or upgrade the database, then serve the console. "
+        "Without REDIS_URL, a Celery worker and beat run in the same process.",
+    )
+    parser.add_argument(
+        "--bind", default=DEFAULT_BIND, metavar="HOST:PORT", help="default: %(default)s; port 0 takes any free port"
+    )
+    host, port = parse_bind(parser.parse_args(argv).bind)
+    listener = _listen(host, port)
+    host = LOOPBACK_OF_WILDCARD.get(host, host)
+    with django_started():  # Leaving this block closes the connections, which must not cross gunicorn's fork.
+        migrate_if_needed()
+        settings.ALLOWED_HOSTS.append(host)
+        greeting = _greeting(f"http://{host}:{listener.getsockname()[1]}")
+    Server(listener, greeting).run()
+    return 0
+
+
+def parse_bind(text: str) -> tuple[str, int]:
+    found = re.fullmatch(r"((?:[\w-]{1,63}\.?)++|\[[\da-fA-F:.]+\]):(\d{1,5})", text, re.ASCII)
+    if not found or int(found[2]) > 65535:
+        raise BadInput(f"--bind must be HOST:PORT, such as {DEFAULT_BIND} or [::1]:8000, not {text!r}")
+    return found[1], int(found[2])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Bound here, because gunicorn would retry a busy port for five seconds and not tell us which port 0 became."""
+    try:
+        listener = socket.socket(socket.AF_INET6 if host.startswith("[") else socket.AF_INET)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((host.strip("[]"), port))
+        listener.listen()
+    except OSError as error:
+        reason = f"cannot listen on {host}:{port}: {error.strerror}; choose another address with --bind"
+        raise Refused("cannot_listen", reason) from error
+    return listener
+
+
+def _greeting(address: str) -> str:
+    lines = [f"Recovery Console is serving at {address}/"]
+    if settings.REDIS_URL:
+        lines.append("Look-ups need `recovery-console worker` and `recovery-console beat` running as well.")
+    return "\n".join([*lines, "Ctrl-C stops it."])
+
+
+class Server(BaseApplication):  # type: ignore[misc]  # gunicorn has no type hints.
+    def __init__(self, listener: socket.socket, greeting: str) -> None:
+        self.options: dict[str, Any] = {
+            "bind": f"fd://{listener.detach()}",
+            "workers": 1,  # The memory broker's queue belongs to one process.
+            "worker_class": "gthread",
+            "threads": THREADS,
+            "preload_app": True,
+            "graceful_timeout": REQUEST_GRACE_SECONDS,
+            "control_socket_disable": True,
+            "loglevel": "warning",
+            "when_ready": lambda _arbiter: print(greeting, flush=True),
+        }
+        if not settings.REDIS_URL:
+            self.options |= {"post_worker_init": _start_celery, "worker_exit": _end_with_celery}
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self.options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> WSGIHandler:
+        from console.wsgi import application
+
+        return application
+
+
+def _start_celery(_process: Any) -> None:
+    workers.start_embedded()
+
+
+def _end_with_celery(_arbiter: Any, process: Any) -> None:
+    """Python would wait for every queued task. They are all in the database, where the next sweep finds them."""
+    if process.booted and process.pid == os.getpid():
+        workers.wait_for_running_tasks(TASK_GRACE_SECONDS)
+        sys.stdout.flush()
+        os._exit(0)
