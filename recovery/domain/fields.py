@@ -1,21 +1,29 @@
 """Checks for the fields of records and policy. Each returns the value in its one normal form, or raises BadInput."""
 
-import math
 import re
-from collections.abc import Callable
+import unicodedata
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any
 
 from recovery.domain.errors import BadInput
+from recovery.domain.spelling import fold, is_slip, normal, resembles
 from recovery.domain.times import format_time, parse_time
-from recovery.domain.values import Json, JsonObject, as_text, did_you_mean
+from recovery.domain.values import Json, JsonObject, as_text, did_you_mean, same
 
 Field = Callable[[Json], Any]
 Shape = dict[str, Field]  # A name that ends in `?` is optional.
 
 MAX_NAME_LENGTH = 400
 MAX_POSITION = 2**31 - 1
+MAX_AMOUNT = 10**18
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_NUMBER = re.compile(r"\+?\d{1,30}(\.\d{1,30})?([eE][+-]?\d{1,3})?", re.ASCII)
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+# No verdict depends on these, so a field that only looks like one of them is kept as it is.
+_INFORMATIVE = frozenset({"reason", "result", "error", "source", "inputs", "framework"})
+_LONGEST_KEY = 64
 
 
 def anything(value: Json) -> Json:
@@ -28,10 +36,19 @@ def nullable(value: Json) -> Json:
 
 
 def text(value: Json) -> str:
+    return unicodedata.normalize("NFC", as_text(value))
+
+
+def exact_text(value: Json) -> str:
+    """Text that is compared with another system's, and so is left as it is."""
     return as_text(value)
 
 
 def name(value: Json) -> str:
+    return exact_name(normal(value) if isinstance(value, str) else value)
+
+
+def exact_name(value: Json) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise BadInput("must be text")
     result = as_text(value)
@@ -39,8 +56,8 @@ def name(value: Json) -> str:
         raise BadInput("must not be empty")
     if len(result) > MAX_NAME_LENGTH:
         raise BadInput(f"is longer than the limit of {MAX_NAME_LENGTH} characters")
-    if _CONTROL.search(result):
-        raise BadInput("must not hold control characters")
+    if not result.isprintable() and _CONTROL.search(result):
+        raise BadInput("must not hold control characters, such as a tab or a line break")
     return result
 
 
@@ -49,21 +66,31 @@ def sha256(value: Json) -> str:
 
 
 def boolean(value: Json) -> bool:
-    if not isinstance(value, bool):
+    word = normal(str(value)).lower() if isinstance(value, str | int) else ""
+    if word not in _BOOLEANS:
         raise BadInput("must be true or false")
-    return value
+    return _BOOLEANS[word]
 
 
 def amount(value: Json) -> int | float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < math.inf:
-        raise BadInput("must be a number, zero or more")
-    return value
+    number = _number(value)
+    if number is None or not 0 <= number <= MAX_AMOUNT:
+        raise BadInput("must be a number from 0 to 10^18, written like 1200 or 0.5")
+    return number
 
 
 def position(value: Json) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 1 <= value <= MAX_POSITION or value % 1:
+    number = _number(value)
+    if number is None or not 1 <= number <= MAX_POSITION or number % 1:
         raise BadInput(f"must be a whole number from 1 to {MAX_POSITION}")
-    return int(value)
+    return int(number)
+
+
+def _number(value: Json) -> int | float | None:
+    if isinstance(value, str):
+        match = _NUMBER.fullmatch(normal(value))
+        return match and (float(match[0]) if match.lastindex else int(match[0]))
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
 
 
 def time(value: Json) -> str:
@@ -71,10 +98,13 @@ def time(value: Json) -> str:
 
 
 def one_of(*choices: str) -> Field:
+    by_fold = {fold(choice): choice for choice in choices}
+
     def check(value: Json) -> str:
-        if value not in choices:
-            raise BadInput(f"must be one of {', '.join(choices)}{did_you_mean(as_text(value), choices)}")
-        return str(value)
+        given = as_text(value)
+        if fold(given) not in by_fold:
+            raise BadInput(f"must be one of {', '.join(choices)}{did_you_mean(given, choices)}")
+        return by_fold[fold(given)]
 
     return check
 
@@ -82,7 +112,7 @@ def one_of(*choices: str) -> Field:
 def list_of(item: Field) -> Field:
     def check(value: Json) -> list[Any]:
         if not isinstance(value, list):
-            raise BadInput("must be a list")
+            raise BadInput("must be a list, in square brackets")
         return [within(f"item {index}", item, each) for index, each in enumerate(value, 1)]
 
     return check
@@ -93,7 +123,10 @@ names = list_of(name)
 
 def mapping_of(item: Field) -> Field:
     def check(value: Json) -> JsonObject:
-        return {key: within(f"`{key}`", item, each) for key, each in table(value).items()}
+        given: JsonObject = {}
+        for key, each in table(value).items():
+            _put(given, normal(key), each)
+        return {key: within(f"`{key}`", item, each) for key, each in given.items()}
 
     return check
 
@@ -106,27 +139,76 @@ def table(value: Json) -> JsonObject:
 
 def shaped(shape: Shape, *, bare: str | None = None, closed: bool = False) -> Callable[[Json], JsonObject]:
     """An object with these fields. Others are kept unless it is `closed`; plain text stands for its `bare` field."""
-    known = {key.removesuffix("?"): field for key, field in shape.items()}
-    required = [key for key in shape if not key.endswith("?")]
+    return _Shaped(shape, bare, closed).check
 
-    def check(value: Json) -> JsonObject:
-        given = {bare: value} if bare and isinstance(value, str) else table(value)
+
+class _Shaped:
+    def __init__(self, shape: Shape, bare: str | None, closed: bool) -> None:
+        self.known = {key.removesuffix("?"): field for key, field in shape.items()}
+        self.required = [key for key in shape if not key.endswith("?")]
+        self.bare = bare
+        self.closed = closed
+        self.by_fold = {fold(key): key for key in self.known}
+        self.guarded = [key for key in self.known if key not in self.required and key not in _INFORMATIVE]
+        self.meaning = lru_cache(maxsize=512)(self._meaning)
+
+    def check(self, value: Json) -> JsonObject:
+        given = {self.bare: value} if self.bare and isinstance(value, str) else table(value)
+        if not given.keys() <= self.known.keys():
+            given = self._respelt(given)
         result = {}
         for key, each in given.items():
-            field = known.get(key)
-            if field is None:
-                if closed:
-                    raise BadInput(f"unknown key `{key}`{did_you_mean(key, known)}")
-                result[key] = each
-            elif each is not None or field is nullable:
-                result[key] = within(f"`{key}`", field, each)
-        for key in required:
+            field = self.known.get(key, anything)
+            if (each is None and field is not nullable) or (each == "" and self._may_be_blank(key)):
+                continue
+            try:
+                result[key] = field(each)
+            except BadInput as error:
+                raise BadInput(f"`{key}`: {error.cause}") from None
+        for key in self.required:
             if key not in result:
-                misspelt = next((other for other in given if other not in known and did_you_mean(other, [key])), None)
-                raise BadInput(f"`{key}` is missing" + (f"; is `{misspelt}` meant to be it?" if misspelt else ""))
+                raise BadInput(missing(key, (other for other in given if other not in self.known)))
         return result
 
-    return check
+    def _may_be_blank(self, key: str) -> bool:
+        """Some languages write an absent text as an empty one. In a policy that is more likely a mistake."""
+        return not self.closed and key not in self.required and self.known.get(key) in (name, exact_name)
+
+    def _respelt(self, given: JsonObject) -> JsonObject:
+        result: JsonObject = {}
+        slips = []
+        for key, each in given.items():
+            if key not in self.known:
+                key, slip_for = self.meaning(key) if len(key) <= _LONGEST_KEY else (key, None)
+                if self.closed and key not in self.known:
+                    hint = f"; did you mean `{slip_for}`?" if slip_for else did_you_mean(key, self.known)
+                    raise BadInput(f"unknown key `{key}`{hint or '; the keys here are ' + ', '.join(self.known)}")
+                if slip_for and each is not None:
+                    slips.append((key, slip_for))
+            _put(result, key, each)
+        for key, meant in slips:
+            if meant not in result:
+                raise BadInput(f'unknown field `{key}`; did you mean `{meant}`? If not, add "{meant}": null beside it')
+        return result
+
+    def _meaning(self, key: str) -> tuple[str, str | None]:
+        """The key as the shape spells it, and the optional key that it may be a slip for."""
+        if known := self.by_fold.get(fold(key)):
+            return known, None
+        return key, next((meant for meant in self.guarded if is_slip(key, meant)), None)
+
+
+def missing(key: str, others: Iterable[str]) -> str:
+    """What to say of a required key, given the unknown keys beside it."""
+    other = next((other for other in others if resembles(other, key)), None)
+    return f"`{key}` is missing" + (f"; is `{other}` meant to be it?" if other else "")
+
+
+def _put(fields: JsonObject, key: str, value: Json) -> None:
+    if fields.get(key) is None:
+        fields[key] = value
+    elif value is not None and not same(fields[key], value):
+        raise BadInput(f"`{key}` is given twice, in two spellings and with different values")
 
 
 def within(place: str, field: Field, value: Json) -> Any:

@@ -6,22 +6,29 @@ from collections.abc import Callable
 from recovery.domain import fields as f
 from recovery.domain.errors import BadInput
 from recovery.domain.records import PLANS, Record
+from recovery.domain.spelling import fold, normal
 from recovery.domain.times import format_time, parse_time
 from recovery.domain.values import Json, JsonObject, did_you_mean, digest, is_empty
 
 FORMAT = 1
 
+
+def _path(value: Json) -> str:
+    """In the same form as the keys of an environment's `files`, with which it is compared."""
+    return normal(f.text(value))
+
+
 _PLAN: f.Shape = {
     "step?": f.name,
-    "call_id?": f.name,
+    "call_id?": f.exact_name,
     "scope?": f.one_of("run", "workflow"),
-    "stamp?": f.name,
+    "stamp?": f.exact_name,
     "lookup?": f.anything,
 }
 _RESULT: f.Shape = {"action": f.name, "dispatch?": f.position}
 _APPROVAL: f.Shape = {"approval": f.name, "action": f.name}
 _NO: f.Shape = {**_APPROVAL, "by": f.name, "reason?": f.text}
-_ARTIFACTS = f.list_of(f.shaped({"path": f.text, "sha256?": f.sha256}))
+_ARTIFACTS = f.list_of(f.shaped({"path": _path, "sha256?": f.sha256}))
 _CHECKPOINT: f.Shape = {
     "checkpoint": f.name,
     "workflow_version?": f.name,
@@ -29,7 +36,7 @@ _CHECKPOINT: f.Shape = {
     "objective?": f.text,
     "completed_steps?": f.names,
     "pending_steps?": f.list_of(f.shaped({"step": f.name, "permissions?": f.names}, bare="step")),
-    "evidence?": f.list_of(f.shaped({"name": f.name, "source?": f.text, "version?": f.text})),
+    "evidence?": f.list_of(f.shaped({"name": f.name, "source?": f.text, "version?": f.exact_text})),
     "artifacts?": _ARTIFACTS,
     "decisions?": f.list_of(f.anything),
     "exceptions?": f.list_of(f.shaped({"error?": f.text, "resolved?": f.boolean}, bare="error")),
@@ -37,7 +44,7 @@ _CHECKPOINT: f.Shape = {
     "next_action?": f.shaped({"step?": f.name, "action?": f.name}, bare="step"),
     "expires_at?": f.time,
     "verify?": f.list_of(f.shaped({"name": f.name, "equals": f.nullable})),
-    "state?": f.shaped({"framework?": f.name, "schema?": f.name, "ref?": f.text, "sha256?": f.sha256}),
+    "state?": f.shaped({"framework?": f.name, "schema?": f.name, "ref?": f.exact_text, "sha256?": f.sha256}),
 }
 
 WORKER_RECORDS: dict[str, f.Shape] = {
@@ -80,11 +87,19 @@ OBSERVATIONS: dict[str, f.Shape] = {
     "objective.withdrawn": {"by": f.name, "reason?": f.text},
 }
 
+_TYPES = {fold(type): type for type in WORKER_RECORDS | OBSERVATIONS}
+
+
+def _type(value: Json) -> str:
+    given = f.name(value)
+    return given if given in _BODIES else _TYPES.get(fold(given), given.lower())
+
+
 _ENVELOPE = f.shaped(
     {
         "workflow": f.name,
         "run": f.name,
-        "type": f.name,
+        "type": _type,
         "at": parse_time,
         "v?": f.text,
         "epoch?": f.position,
@@ -103,9 +118,9 @@ def parse_record(raw: Json) -> Record:
         raise BadInput("a record must be a JSON object")
     body = _ENVELOPE(raw)
     workflow, run, type, at = (body.pop(field) for field in ("workflow", "run", "type", "at"))
-    if (version := body.pop("v", str(FORMAT))) != str(FORMAT):
+    if (version := body.pop("v", str(FORMAT))).strip() not in (str(FORMAT), f"{FORMAT}.0"):
         raise BadInput(f"unknown format `v` {version}; this console reads format {FORMAT}")
-    epoch, seq = _position(type, body.pop("epoch", 1), body.pop("seq", 0))
+    epoch, seq = _position(type, body.pop("epoch", 1), body.pop("seq", 0), body)
     if type in _BODIES:
         try:
             body = _BODIES[type](body)
@@ -126,10 +141,10 @@ def parse_record(raw: Json) -> Record:
     )
 
 
-def _position(type: str, epoch: int, seq: int) -> tuple[int, int]:
+def _position(type: str, epoch: int, seq: int, body: JsonObject) -> tuple[int, int]:
     if type in WORKER_RECORDS:
         if not seq:
-            raise BadInput(f"{type}: `seq` is missing")
+            raise BadInput(f"{type}: {f.missing('seq', body)}")
         return epoch, seq
     if type in OBSERVATIONS:
         if seq:

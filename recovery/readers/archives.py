@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import IO
+from typing import IO, Any
 
 from recovery.domain.errors import BadInput
 from recovery.readers import limits
@@ -24,6 +24,8 @@ SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
 _COMPRESSED_TAR_STARTS = (b"BZh", b"\xfd7zXZ\x00")
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, ValueError, OverflowError)
+_TAR_HEADERS = (b"L", b"K", b"x", b"X", b"g")
+_MAX_HEADER_BYTES = 16 * limits.MIB
 _MAX_PATH_PARTS = 100
 
 
@@ -41,6 +43,14 @@ def is_gzip(path: Path) -> bool:
     with suppress(OSError), path.open("rb") as file:
         return file.read(2) == GZIP_START
     return False
+
+
+class _TarMember(tarfile.TarInfo):
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        # This is tarfile's hook for subclasses. It reads a long name or an extended header into memory whole.
+        if self.type in _TAR_HEADERS and self.size > _MAX_HEADER_BYTES:
+            raise limits.too_large("a header in the archive", _MAX_HEADER_BYTES)
+        return super()._proc_member(archive)  # type: ignore[misc]
 
 
 class Scratch:
@@ -89,7 +99,7 @@ class Scratch:
                     self._write(target, _chunks(content))
 
     def _untar(self, file: IO[bytes], warn: Warn) -> None:
-        with tarfile.open(fileobj=file, mode="r:*") as archive:
+        with tarfile.open(fileobj=file, mode="r:*", tarinfo=_TarMember) as archive:
             declared = 0
             for member in archive:
                 self._members += 1

@@ -5,20 +5,22 @@ import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain, groupby
 from pathlib import Path
 
 from recovery.domain.errors import BadInput
 from recovery.domain.records import Record
 from recovery.readers import archives, limits
 from recovery.readers.base import Batch, ReadOptions, Warn
-from recovery.readers.folders import Place, files_in, first_visit, walk
+from recovery.readers.folders import Place, files_in, first_visit, is_file, is_folder, walk
 from recovery.readers.framework_files import read_group
 from recovery.readers.frameworks import FRAMEWORKS
 from recovery.readers.journal import is_journal, read_journal
-from recovery.readers.redaction import mask_text
+from recovery.readers.redaction import mask_error, mask_text
 from recovery.readers.text import unreadable
 
 _COMPANIONS = ("-wal", "-shm", "-journal")
+_NOTHING = "nothing to read: found no journal, and no files of a known framework"
 
 
 def read_paths(paths: Sequence[Path], options: ReadOptions, warn: Warn) -> Iterator[Batch]:
@@ -31,7 +33,7 @@ def total_bytes(paths: Sequence[Path]) -> int:
     seen: set[str] = set()
     total = 0
     for path in paths:
-        folders = walk(path, seen, lambda _: None, lambda *_: None) if os.path.isdir(path) else [[path]]  # noqa: PTH112
+        folders = walk(path, seen, lambda _: None, lambda *_: None) if is_folder(path) else [[path]]
         total += sum(_size(file) for files in folders for file in files if first_visit(file, seen))
     return total
 
@@ -45,18 +47,20 @@ class _Reading:
 
     def paths(self, paths: Sequence[Path]) -> Iterator[Batch]:
         place = Place(self.options.base)
-        empty, any_read = [], False
-        for path in paths:
-            was_read = any_read
-            for batch in self.path(path, place):
+        any_read = False
+        # Files of one folder are taken together, so that a shell's `*` does not search that folder once for each.
+        for parent, group in groupby(paths, key=lambda path: path.parent if is_file(path) else None):
+            if parent:
+                batches = self.files(list(dict.fromkeys(group)), place, named=True)
+            else:
+                batches = (batch for path in group for batch in self.not_a_file(path, place))
+            for batch in batches:
                 any_read = True
                 yield batch
-            if not was_read and not any_read:
-                empty.append(place.name(path))
         if not any_read:
-            yield _refused(", ".join(empty), BadInput(f"nothing to read: found no {_formats()}"))
+            yield _refused(", ".join(map(place.name, paths)), BadInput(_NOTHING))
 
-    def path(self, path: Path, place: Place) -> Iterator[Batch]:
+    def not_a_file(self, path: Path, place: Place) -> Iterator[Batch]:
         try:
             mode = path.stat().st_mode
         except OSError as error:
@@ -65,8 +69,6 @@ class _Reading:
             return
         if stat.S_ISDIR(mode):
             yield from self.folder(path, place)
-        elif stat.S_ISREG(mode):
-            yield from self.files([path], place, named=True)
         else:
             yield _refused(place.name(path), BadInput("is not a plain file or a folder; save its content to a file"))
 
@@ -100,10 +102,10 @@ class _Reading:
             first_visit(path, self.seen)
             # An archive inside an archive is left alone, and so is a document that happens to be a zip.
             if not place.scratch and (named or path.name.lower().endswith(archives.SUFFIXES)) and _is_archive(path):
-                yield from self.archive(path, place)
+                yield from self.archive(path, place, named=named)
             elif not place.scratch and archives.is_gzip(path):
                 compressed.append(path)
-            elif named:
+            elif named and not _is_companion(path):
                 yield _refused(place.name(path), _unknown(path))
             elif path.suffix.lower() != ".toml" and not _is_companion(path):
                 self.warn(f"{place.name(path)}: {_unknown(path).cause}; passed over")
@@ -130,7 +132,7 @@ class _Reading:
                     self.seen.update(map(os.path.realpath, group))
                     yield self.batch(group, place, partial(read_group, framework, group, self.options))
 
-    def archive(self, path: Path, place: Place) -> Iterator[Batch]:
+    def archive(self, path: Path, place: Place, *, named: bool) -> Iterator[Batch]:
         name, scratch = place.name(path), archives.Scratch()
         inside = Place(scratch.folder, name, scratch)
         try:
@@ -138,7 +140,11 @@ class _Reading:
         except BadInput as error:
             yield _refused(name, _placed(error, inside))
         else:
-            yield from self.folder(scratch.folder, inside)
+            batches = self.folder(scratch.folder, inside)
+            if first := next(batches, None):
+                yield from chain([first], batches)
+            elif named:
+                yield _refused(name, BadInput(_NOTHING))
 
     def compressed(self, files: list[Path], place: Place, *, named: bool) -> Iterator[Batch]:
         """A framework's gzipped files are unpacked side by side, as they may belong together."""
@@ -198,14 +204,12 @@ def _placed(error: BadInput | OSError, place: Place, files: Sequence[Path] = ())
     """The error as the user may see it: with their own paths, and no secret."""
     error = unreadable(error) if isinstance(error, OSError) else error
     file = error.file and next((path for path in files if path.name == error.file), Path(error.file))
-    return BadInput(mask_text(place.rename(error.cause)), file=place.name(file) if file else None, line=error.line)
-
-
-def _formats() -> str:
-    return "journal, and no files of LangGraph, the OpenAI Agents SDK or Agent Framework"
+    return mask_error(BadInput(place.rename(error.cause), file=place.name(file) if file else None, line=error.line))
 
 
 def _unknown(path: Path) -> BadInput:
+    if path.name.endswith(_COMPANIONS):
+        return BadInput("this belongs to a SQLite database that is not beside it")
     if not _size(path):
         return BadInput("the file is empty")
     if path.suffix.lower() == ".toml":
@@ -222,7 +226,7 @@ def _is_archive(path: Path) -> bool:
 
 
 def _is_companion(path: Path) -> bool:
-    return path.name.endswith(_COMPANIONS)
+    return path.name.endswith(_COMPANIONS) and is_file(Path(str(path).rpartition("-")[0]))
 
 
 def _size(path: Path) -> int:

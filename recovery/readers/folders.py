@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recovery.readers.archives import Scratch, is_litter
+from recovery.readers.text import printable
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,13 @@ class Place:
         return printable(text)
 
 
-def printable(text: str) -> str:
-    """A file's name can hold control characters, and bytes that are not text."""
-    return text if text.isprintable() else "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+# Unlike Path's methods, these also answer for a path that may not be looked at.
+is_file = os.path.isfile
+is_folder = os.path.isdir
 
 
 def files_in(folder: Path) -> list[Path]:
-    return [path for path in sorted(folder.iterdir()) if not is_litter(path.name) and os.path.isfile(path)]  # noqa: PTH113
+    return [path for path in sorted(folder.iterdir()) if not is_litter(path.name) and is_file(path)]
 
 
 def walk(
@@ -55,10 +56,9 @@ def walk(
             on_error(folder, error)
             continue
         for path in (folder / entry.name for entry in entries if not is_litter(entry.name)):
-            # Unlike Path's methods, these answer for a link that loops or may not be followed.
-            if os.path.isdir(path):  # noqa: PTH112
+            if is_folder(path):
                 children.append(path)
-            elif os.path.isfile(path):  # noqa: PTH113
+            elif is_file(path):
                 files.append(path)
             else:
                 on_other(path)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -11,7 +11,9 @@ from recovery.domain.journal_format import OBSERVATIONS, WORKER_RECORDS, parse_r
 from recovery.domain.policy import Policy
 from recovery.domain.records import Record, ending_record
 from recovery.domain.values import Json
+from recovery.readers.archives import is_archive
 from recovery.readers.base import ReadOptions, Warn
+from recovery.readers.endings import Endings
 from recovery.readers.json_stream import JsonStream, Torn
 from recovery.readers.redaction import mask_error, mask_record
 from recovery.readers.text import decode, read_chunks
@@ -25,6 +27,8 @@ _VALUES_SAMPLED = 20
 
 def is_journal(path: Path) -> bool:
     """Whether it is meant as one. A damaged journal must be refused, not passed over as some other file."""
+    if is_archive(path):
+        return False
     head = next(decode(read_chunks(path)))
     if head.lstrip(" \t\n\ufeff").startswith(("{", "[")):
         with suppress(BadInput):
@@ -42,7 +46,9 @@ def _is_like_a_record(value: Json) -> bool:
         return False
     given = {key.strip().lower(): item for key, item in value.items()}
     envelope = len(_ENVELOPE & given.keys())
-    return envelope >= 3 or (envelope == 2 and str(given.get("type")).lower() in _TYPES)
+    if envelope >= 3 and ("type" in given or "seq" in given):
+        return True
+    return envelope >= 2 and any(isinstance(item, str) and item.lower() in _TYPES for item in given.values())
 
 
 def _has_envelope(text: str) -> bool:
@@ -53,21 +59,19 @@ def read_journal(
     path: Path, options: ReadOptions, warn: Warn, progress: Callable[[int], None] | None = None
 ) -> Iterator[Record]:
     """Its masked records, and then one for each run that says how the file ended."""
-    ends: dict[tuple[str, str], dict[int, int]] = {}
     count, torn = 0, False
-    try:
-        for _, parsed in _records(JsonStream(decode(read_chunks(path, progress))), options.policy):
-            record = mask_record(parsed, options.policy.workflow(parsed.workflow))
-            epochs = ends.setdefault((record.workflow, record.run), {})
-            if record.seq > epochs.get(record.epoch, 0):
-                epochs[record.epoch] = record.seq
-            count += 1
-            yield record
-    except Torn as error:
-        torn = True
-        warn(f"line {error.line} is torn (cut short while it was written) and was left out; a record may be missing")
-    for (workflow, run), epochs in ends.items():
-        yield ending_record(workflow, run, torn=torn, records=count, ends=epochs, at=options.now)
+    with closing(Endings()) as endings:
+        try:
+            for _, parsed in _records(JsonStream(decode(read_chunks(path, progress))), options.policy):
+                record = mask_record(parsed, options.policy.workflow(parsed.workflow))
+                endings.note(record)
+                count += 1
+                yield record
+        except Torn as error:
+            torn = True
+            warn(f"line {error.line} is torn (cut short as it was written) and was left out; a record may be missing")
+        for workflow, run, ends in endings.by_run():
+            yield ending_record(workflow, run, torn=torn, records=count, ends=ends, at=options.now)
 
 
 def parse_body(data: bytes, policy: Policy | None = None) -> Iterator[tuple[int, Record]]:

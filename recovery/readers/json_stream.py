@@ -140,6 +140,12 @@ class JsonStream:
             cause = "the file ends in the middle of a record"
         elif found in "'“”‘’":
             cause = 'names and text need straight double quotes (")'
+        elif found in "#/`":
+            cause = "remove the comment or the code fence"
+        elif found in "}]" and text[start : error.pos].rstrip().endswith(","):
+            cause = f"remove the comma before the closing {found}"
+        elif UNDECODED.match(found):
+            return BadInput(NOT_UNICODE, line=self._line + lines_in)
         elif found == "\0":
             cause = "it holds NUL bytes; the file is damaged, or was written in more than one encoding"
         else:

@@ -2,18 +2,22 @@
 
 import re
 import tomllib
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 
 from recovery.destinations import check_policy
 from recovery.domain.errors import BadInput
 from recovery.domain.policy import Policy, parse_policy
+from recovery.domain.spelling import fold
 from recovery.domain.values import MAX_DEPTH, Json
 from recovery.readers import limits
-from recovery.readers.folders import printable
 from recovery.readers.redaction import mask_error
-from recovery.readers.text import NOT_UNICODE, UNDECODED, decode, read_chunks
+from recovery.readers.text import NOT_UNICODE, UNDECODED, decode, printable, read_chunks
 
+_TOO_DEEP = f"values are nested deeper than the limit of {MAX_DEPTH} levels"
 _SYNTAX_PLACE = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)$")
+_TABLE_NAMED = re.compile(r"\[([^\]]+)\]")
 _KEY_PART = re.compile(r"""[\w-]++|"[^"\n]*+"|'[^'\n]*+'""")
 _KEY = rf"(?:{_KEY_PART.pattern})(?:[ \t]*+\.[ \t]*+(?:{_KEY_PART.pattern}))*+"
 _DEFINITION = re.compile(rf"[ \t]*+(?:\[\[?[ \t]*+(?P<table>{_KEY})[ \t]*+\]|(?P<key>{_KEY})[ \t]*+=)")
@@ -44,9 +48,12 @@ def parse_policy_text(text: str, *, name: str = "policy", second_person: bool = 
         document = _parse_toml(text)
         policy = parse_policy(document, second_person=second_person)
         check_policy(policy)
+    except (OverflowError, RecursionError):
+        cause = "`secret_patterns`: a pattern is too large or too deeply nested"
+        raise BadInput(cause, file=name) from None
     except BadInput as error:
         line = error.line or (_line_of(error.cause, text) if document else None)
-        raise BadInput(printable(mask_error(error, state=document).cause), file=name, line=line) from None
+        raise BadInput(mask_error(error, state=document).cause, file=name, line=line) from None
     return policy
 
 
@@ -62,10 +69,14 @@ def _cleaned(text: str) -> str:
 
 
 def _parse_toml(text: str) -> Json:
+    for number, content in enumerate(text.split("\n"), 1):
+        # tomllib's cost grows with the square of a key's parts.
+        if content.count(".") > MAX_DEPTH and len(_key_parts(_DEFINITION.match(content))) > MAX_DEPTH:
+            raise BadInput(_TOO_DEEP, line=number)
     try:
         return tomllib.loads(text)
     except RecursionError:
-        raise BadInput(f"values are nested deeper than the limit of {MAX_DEPTH} levels") from None
+        raise BadInput(_TOO_DEEP) from None
     except ValueError as error:
         lines = text.rstrip("\n").split("\n")
         place = _SYNTAX_PLACE.search(str(error))
@@ -91,12 +102,15 @@ def _syntax_hint(line: str) -> str:
 
 def _line_of(cause: str, text: str) -> int | None:
     """The line whose key is named most fully by the error, since tomllib keeps no positions."""
-    named = [_fold(key) for key in re.findall(r"`([^`]*)`", cause.partition("; did you mean")[0])]
+    keys = re.findall(r"`([^`]*)`", cause.partition("; did you mean")[0])
+    if header := _TABLE_NAMED.match(cause):
+        keys = [*header[1].split("."), *keys]
+    named = [fold(key) for key in keys]
     best, best_line = 0, None
     table: list[str] = []
     for line, content in enumerate(text.split("\n"), 1):
         if definition := _DEFINITION.match(content):
-            parts = [_fold(part.strip("\"'")) for part in _KEY_PART.findall(definition["table"] or definition["key"])]
+            parts = _key_parts(definition)
             table = parts if definition["table"] else table
             path = parts if definition["table"] else table + parts
             if (score := _leading_matches(path, named)) > best:
@@ -104,12 +118,10 @@ def _line_of(cause: str, text: str) -> int | None:
     return best_line
 
 
+def _key_parts(definition: re.Match[str] | None) -> list[str]:
+    key = (definition["table"] or definition["key"]) if definition else ""
+    return [fold(part.strip("\"'")) for part in _KEY_PART.findall(key)]
+
+
 def _leading_matches(path: list[str], named: list[str]) -> int:
-    return next(
-        (index for index, (one, other) in enumerate(zip(path, named, strict=False)) if one != other),
-        min(len(path), len(named)),
-    )
-
-
-def _fold(key: str) -> str:
-    return key.lower().replace("-", "_")
+    return len(list(takewhile(bool, map(eq, path, named))))

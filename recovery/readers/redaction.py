@@ -13,8 +13,10 @@ from recovery.domain.records import Own, Record
 from recovery.domain.values import Json, JsonObject, same
 from recovery.readers.masker import Masker
 from recovery.readers.secret_names import secret_keys
+from recovery.readers.text import printable
 
 NOT_STORED = "[not stored]"
+_LONGEST_CAUSE = 800
 
 T = TypeVar("T")
 
@@ -112,7 +114,11 @@ def mask_text(text: str, policy: WorkflowPolicy | None = None, *, state: Json = 
 
 
 def mask_error(error: BadInput, policy: WorkflowPolicy | None = None, *, state: Json = None) -> BadInput:
-    return BadInput(mask_text(error.cause, policy, state=state), file=error.file, line=error.line)
+    """The error as it may be shown. It can quote input, so it is also kept short and free of control characters."""
+    cause = mask_text(error.cause, policy, state=state)
+    if len(cause) > _LONGEST_CAUSE:
+        cause = f"{cause[: _LONGEST_CAUSE // 2]} ... {cause[-_LONGEST_CAUSE // 2 :]}"
+    return BadInput(printable(cause), file=error.file, line=error.line)
 
 
 def without_result(record: Record) -> Record:

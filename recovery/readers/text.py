@@ -28,6 +28,11 @@ _MARKS = {
 _UNMARKED = {(False, True, False, True): "utf-16-le", (True, False, True, False): "utf-16-be"}
 
 
+def printable(text: str) -> str:
+    """A file's name, or input that a message quotes, can hold control characters, and bytes that are not text."""
+    return text if text.isprintable() else "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
 def unreadable(error: OSError) -> BadInput:
     return BadInput(f"cannot be read: {error.strerror or error}")
 
