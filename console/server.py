@@ -64,7 +64,11 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _greeting(address: str) -> str:
+    from recovery.services.accounts import setup_token  # Models can be imported only once Django has started.
+
     lines = [f"Recovery Console is serving at {address}/"]
+    if token := setup_token():
+        lines.append(f"Create the first admin with this one-time link: {address}/setup/{token}/")
     if settings.REDIS_URL:
         lines.append("Look-ups need `recovery-console worker` and `recovery-console beat` running as well.")
     return "\n".join([*lines, "Ctrl-C stops it."])

@@ -68,3 +68,9 @@ class Console:
 
     def _log(self, name):
         return self.home.with_name(f"{self.home.name}-{name}-{next(self._numbers)}.log")
+
+
+def error_line(done):
+    """The one line that a refused command must print."""
+    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1), done.stderr
+    return done.stderr

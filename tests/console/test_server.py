@@ -1,0 +1,68 @@
+import socket
+
+import httpx
+import pytest
+
+from console.server import parse_bind
+from recovery.domain.errors import BadInput
+from tests.support.console import Console, error_line
+
+HTMX = "/static/django_htmx/django-htmx.js"
+
+
+def get(url, **options):
+    return httpx.get(url, trust_env=False, timeout=60, **options)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    console = Console(tmp_path_factory.mktemp("server") / "home", RECOVERY_ALLOWED_HOSTS="console.test")
+    with console.serve() as server:
+        yield server
+
+
+def test_a_new_console_prints_a_link_to_create_the_first_admin(server):
+    assert server.setup_url.startswith(f"{server.url}/setup/")
+
+
+def test_static_files_are_served_without_being_collected(server):
+    assert get(server.url + HTMX).status_code == 200
+
+
+def test_only_allowed_hosts_are_answered(server):
+    assert get(f"{server.url}/nothing/", headers={"Host": "console.test"}).status_code == 404
+    assert get(f"{server.url}/nothing/", headers={"Host": "other.test"}).status_code == 400
+
+
+def test_a_browser_runs_no_inline_script(server, page):
+    page.goto(f"{server.url}/nothing/")
+    page.evaluate("document.head.append(Object.assign(document.createElement('script'), {text: 'window.ran = 1'}))")
+    assert page.evaluate("window.ran") is None
+
+
+@pytest.mark.parametrize("ending", ["stop", "interrupt"])
+def test_a_signal_ends_the_server_cleanly_and_frees_its_port(console, ending):
+    with console.serve() as server:
+        get(server.url + HTMX)
+        greeting = server.output
+        assert getattr(server, ending)() == 0
+        assert server.output == greeting
+    with pytest.raises(httpx.ConnectError):
+        get(server.url)
+
+
+def test_a_busy_port_is_one_line(console):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        assert f"cannot listen on {address}" in error_line(console.run("serve", "--bind", address))
+
+
+def test_a_bind_names_a_host_and_a_port():
+    assert parse_bind("localhost:80") == ("localhost", 80)
+    assert parse_bind("[::1]:0") == ("[::1]", 0)
+
+
+@pytest.mark.parametrize("text", ["", "8000", ":8000", "localhost", "localhost:65536", "::1:80", "a..b:80", "a:-1"])
+def test_any_other_bind_is_refused(text):
+    with pytest.raises(BadInput, match="--bind must be HOST:PORT"):
+        parse_bind(text)
