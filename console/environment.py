@@ -75,7 +75,8 @@ def secret_key(home: Path) -> str:
 
 def database(home: Path) -> dict[str, Any]:
     url = text("DATABASE_URL")
-    config = _parse_database(url) if url else {"ENGINE": SQLITE, "NAME": str(home / "console.sqlite3")}
+    default = {"ENGINE": SQLITE, "NAME": str(home / "console.sqlite3")}
+    config: dict[str, Any] = _parse_database(url) if url else default
     options: dict[str, Any] = {"connect_timeout": CONNECT_SECONDS}
     if config["ENGINE"] == SQLITE:
         options = {
@@ -84,8 +85,8 @@ def database(home: Path) -> dict[str, Any]:
             "transaction_mode": "IMMEDIATE",
             "timeout": SQLITE_BUSY_SECONDS,
         }
-    defaults = {"CONN_MAX_AGE": CONNECTION_AGE_SECONDS, "CONN_HEALTH_CHECKS": True}
-    return defaults | config | {"OPTIONS": options | config.get("OPTIONS", {})}
+    reuse = {"CONN_MAX_AGE": CONNECTION_AGE_SECONDS, "CONN_HEALTH_CHECKS": True}
+    return reuse | config | {"OPTIONS": options | config.get("OPTIONS", {})}
 
 
 def redis_url() -> str | None:
