@@ -1,0 +1,107 @@
+"""An approval: leave for one attempt of one action, with given arguments, for a limited time."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from recovery.domain.attempts import Attempt, Plan, Signature
+from recovery.domain.records import Origin, Record
+from recovery.domain.runs import Run
+from recovery.domain.times import earliest, is_future_dated
+
+
+class Status(StrEnum):
+    SPENT = "spent"
+    DENIED = "denied"
+    REVOKED = "revoked"
+    WITHDRAWN = "withdrawn"
+    MISMATCHED = "mismatched"
+    UNTRUSTED = "untrusted"
+    EXPIRED = "expired"
+    GRANTED = "granted"
+    PENDING = "pending"
+
+
+@dataclass(eq=False)
+class Approval:
+    id: str
+    action: str
+    run: Run
+    opened_at: datetime
+    covers: Plan | None = None
+    request: Record | None = None
+    grant: Record | None = None
+    denial: Record | None = None
+    revocation: Record | None = None
+    spent_by: str | None = None
+    status: Status = Status.PENDING
+
+    def take(self, record: Record, plan: Plan | None) -> None:
+        """Note one of its records. Only the first of each type counts."""
+        if record.type in ("approval.requested", "approval.granted") and not (self.request or self.grant):
+            # The console states what its approver saw, since it and the worker keep different clocks.
+            self.covers = Plan().after(record) if record.origin == Origin.CONSOLE else plan
+        match record.type:
+            case "approval.requested":
+                self.request = self.request or record
+            case "approval.granted":
+                self.grant = self.grant or record
+            case "approval.denied":
+                self.denial = self.denial or record
+            case "approval.revoked":
+                self.revocation = self.revocation or record
+
+    @property
+    def renews(self) -> str | None:
+        return self.request.get("renews") if self.request and self.request.origin == Origin.CONSOLE else None
+
+    @property
+    def deadline(self) -> datetime:
+        """When the request stops waiting or, if it was answered in time, when the grant lapses."""
+        policy = self.run.policy
+        answer_by = _capped(self.request, policy.approval_wait) if self.request else None
+        if self.grant and (answer_by is None or self.grant.at < answer_by):
+            return _capped(self.grant, policy.approval_ttl)
+        return answer_by or self.opened_at + policy.approval_wait
+
+    def could_cover(self, attempt: Attempt) -> bool:
+        """Whether it would have been `granted` at the attempt's time, were reports trusted."""
+        if not self.grant or self.spent_by or self.denial or self.revocation:
+            return False
+        if self.grant.origin == Origin.CONSOLE and attempt.id in self.grant.get("after", []):
+            return False
+        return self._is_for(attempt.plan.signature) and not self._tainted() and attempt.at < self.deadline
+
+    def judge(self, plan: Plan) -> Status:
+        reported = self.grant is not None and self.grant.origin != Origin.CONSOLE
+        table = (
+            (Status.SPENT, self.spent_by),
+            (Status.DENIED, self.denial),
+            (Status.REVOKED, self.revocation),
+            (Status.WITHDRAWN, self.run.ending),
+            (Status.MISMATCHED, not self._is_for(plan.signature)),
+            (Status.UNTRUSTED, self._tainted() or (reported and not self.run.policy.trust_reported_approvals)),
+            (Status.EXPIRED, self.run.now >= self.deadline),
+            (Status.GRANTED, self.grant),
+        )
+        return next((status for status, holds in table if holds), Status.PENDING)
+
+    def _is_for(self, signature: Signature) -> bool:
+        return self.covers is None or self.covers.signature == signature
+
+    def _tainted(self) -> bool:
+        """Granted by the run's owner, or at a time that has not come."""
+        if not self.grant:
+            return False
+        by_owner = self.run.is_owner(self.grant["by"], str(self.grant.get("email", "")))
+        future = bool(self.grant.epoch) and is_future_dated(self.grant.at, self.run.now)
+        return future or (by_owner and self.run.policy.second_person)
+
+
+def _capped(record: Record, cap: timedelta) -> datetime:
+    return earliest(record.time("expires_at"), record.at + cap) or record.at
+
+
+def latest_approval(approvals: list[Approval]) -> Approval | None:
+    renewed = {approval.renews for approval in approvals}
+    return next((approval for approval in reversed(approvals) if approval.id not in renewed), None)

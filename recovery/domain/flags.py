@@ -1,0 +1,151 @@
+"""Flags: signs that an effect was repeated, disputed or unauthorised. They stay until a person acknowledges them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+from recovery.domain.actions import TO_DO, Action, Flag, Outcome
+from recovery.domain.attempts import Attempt, Disposition, Signature
+from recovery.domain.receipts import Receipt, Source
+from recovery.domain.records import Own
+from recovery.domain.values import digest
+
+MEANINGS = {
+    "duplicate": "it took effect more than once",
+    "possible_duplicate": "it may repeat an earlier effect",
+    "contradiction": "the records about it disagree",
+    "unapproved": "it was sent without a valid approval",
+    "after_fence": "a worker sent it after being fenced",
+    "owed": "it never happened, and no run is left to do it",
+}
+
+Cause = tuple[str, str]  # What an acknowledgement names, and the same in words.
+Twins = dict[Signature, list[tuple[str, Attempt]]]
+
+
+def raise_flags(lineage: list[Action]) -> None:
+    """Flag the actions of one lineage."""
+    twins = _by_signature(lineage)
+    for action in lineage:
+        if action.read_only:
+            continue
+        for name, causes in (
+            ("duplicate", _duplicate(action)),
+            ("possible_duplicate", (*_repeats_itself(action), *_repeats_another(action, twins))),
+            ("contradiction", _contradiction(action)),
+            ("unapproved", _unapproved(action)),
+            ("after_fence", _after_fence(action)),
+            ("owed", _owed(action)),
+        ):
+            if fresh := _unacknowledged(action, name, causes):
+                action.flags[name] = Flag(name, "; ".join(dict.fromkeys(fresh.values())), frozenset(fresh))
+
+
+def _unacknowledged(action: Action, name: str, causes: Iterable[Cause]) -> dict[str, str]:
+    known = {cause for r in action.rulings_of(Own.ACKNOWLEDGED) if r["flag"] == name for cause in r["causes"]}
+    return {cause: words for cause, words in causes if cause not in known}
+
+
+def _by_signature(lineage: list[Action]) -> Twins:
+    attempts = {attempt: action.key for action in lineage for attempt in action.attempts if attempt.may_have_acted}
+    twins: Twins = defaultdict(list)
+    for attempt in sorted(attempts, key=lambda each: (len(each.run.ancestry), each.order)):
+        if attempt.plan.arguments_digest and not attempt.plan.plain_step:
+            twins[attempt.plan.signature].append((attempts[attempt], attempt))
+    return twins
+
+
+def _duplicate(action: Action) -> Iterator[Cause]:
+    # A worker's receipts go first: a bare id can match several of them, and must not hide that they differ.
+    distinct: list[Receipt] = []
+    for receipt in sorted(action.receipts, key=lambda each: each.source != Source.WORKER):
+        if not any(receipt.matches(other) for other in distinct):
+            distinct.append(receipt)
+    if len(distinct) > 1:
+        yield f"receipts:{len(distinct)}", f"it has {len(distinct)} different receipts"
+    undone = sum(attempt.to_redo for attempt in action.attempts)
+    effects = max((lookup.get("effects", 0) for lookup in action.rulings_of(Own.LOOKED_UP)), default=0)
+    if effects - undone > 1:
+        yield f"effects:{effects}", f"the destination shows {effects} effects"
+
+
+def _repeats_itself(action: Action) -> Iterator[Cause]:
+    acted = [attempt for attempt in action.attempts if attempt.may_have_acted]
+    after_an_open_one = False
+    for earlier, attempt in pairwise(acted):
+        after_an_open_one |= earlier.open
+        if after_an_open_one or attempt.open:
+            yield attempt.id, "it was sent again although an earlier attempt may have taken effect"
+
+
+def _repeats_another(action: Action, twins: Twins) -> Iterator[Cause]:
+    for attempt in action.attempts:
+        if attempt.may_have_acted and not (attempt.plan.plain_step or _repeatable(action, attempt.plan.tool)):
+            for key, other in twins.get(attempt.plan.signature, ()):
+                if key != action.key and attempt.follows(other) and not _share_a_receipt(attempt, other):
+                    yield other.id, f"{key} was sent earlier with the same tool and arguments"
+                    break
+    if action.outcome in TO_DO and not (action.plan.plain_step or _repeatable(action, action.plan.tool)):
+        for key, other in twins.get(action.plan.signature, ()):
+            if key != action.key:
+                yield other.id, f"{key} was already sent with the same tool and arguments"
+                break
+
+
+def _repeatable(action: Action, tool: str) -> bool:
+    rules = action.run.policy.tool(tool)
+    return rules.repeatable or rules.read_only
+
+
+def _share_a_receipt(one: Attempt, other: Attempt) -> bool:
+    return any(mine.matches(theirs) for mine in one.receipts for theirs in other.receipts)
+
+
+def _contradiction(action: Action) -> Iterator[Cause]:
+    for attempt in action.attempts:
+        if words := _disagreement(action, attempt):
+            yield f"{attempt.id}:{digest(words)[:8]}", words
+        if attempt.may_have_acted and attempt.plan.arguments_digest:
+            for signature in _later_signatures(action, attempt) - {attempt.plan.signature}:
+                yield f"{attempt.id}:{digest(signature)[:16]}", "its tool or arguments changed after it was sent"
+
+
+def _later_signatures(action: Action, attempt: Attempt) -> set[Signature]:
+    later = {signature for signature, order in action.signatures.items() if order > attempt.order}
+    # Another run may have acted on a shared key after this one planned it differently.
+    if attempt.run.root != action.run.root and action.plan.arguments_digest:
+        later.add(action.plan.signature)
+    return later
+
+
+def _disagreement(action: Action, attempt: Attempt) -> str | None:
+    evidence = bool(attempt.reported or attempt.found or attempt.typed) and not attempt.to_redo
+    typed = attempt.typed
+    if evidence and (attempt.refused or attempt.not_applied):
+        return "an attempt has a receipt, yet was also refused or settled as not applied"
+    if evidence and action.outcome == Outcome.SKIPPED:
+        return "it was skipped, yet an attempt has a receipt"
+    if typed and any(not found.matches(typed) for found in attempt.found):
+        return "the destination shows another receipt than the one that was typed"
+    if attempt.said in (Disposition.HAPPENED, Disposition.UNDONE) and len(attempt.found) < len(attempt.lookups):
+        return "a person said that it happened, and the destination says that it did not"
+    if action.outcome in (Outcome.SKIPPED, Outcome.COMPENSATED) and attempt.open and not attempt.disposition:
+        return "it was sent after a person had settled it"
+    return None
+
+
+def _unapproved(action: Action) -> Iterator[Cause]:
+    return ((attempt.id, MEANINGS["unapproved"]) for attempt in action.attempts if attempt.unapproved)
+
+
+def _after_fence(action: Action) -> Iterator[Cause]:
+    for attempt in action.attempts:
+        fenced_at = attempt.run.fenced_at(attempt.epoch) if attempt.epoch else None
+        if fenced_at and attempt.at > fenced_at and attempt.record.type == "action.dispatched":
+            yield attempt.id, f"the worker of epoch {attempt.epoch} sent it after being fenced"
+
+
+def _owed(action: Action) -> Iterator[Cause]:
+    last = action.attempts[-1] if action.attempts else None
+    if last and last.not_applied and action.outcome in TO_DO and not action.run.has_heir:
+        yield last.id, MEANINGS["owed"]

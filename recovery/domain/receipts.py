@@ -1,0 +1,52 @@
+"""A receipt: a destination's proof of an effect, and whose word it rests on."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+
+from recovery.domain.records import Record
+from recovery.domain.values import Json, as_text, digest
+
+
+class Source(StrEnum):
+    WORKER = "worker"
+    LOOKUP = "lookup"
+    PERSON = "person"
+
+
+@dataclass(frozen=True)
+class Receipt:
+    source: Source
+    record: Record
+
+    @property
+    def value(self) -> Json:
+        return self.record.get("receipt")
+
+    @property
+    def result(self) -> Json:
+        return self.record.get("result")
+
+    @property
+    def result_whole(self) -> bool:
+        return "result" not in self.record.masked
+
+    @property
+    def digest(self) -> str:
+        return self.record.receipt_digest or digest(self.value)
+
+    def matches(self, other: "Receipt") -> bool:
+        """A person or a look-up gives a bare id where a worker keeps the whole reply, so those match by that id."""
+        if self.digest == other.digest:
+            return True
+        return self.source != other.source and (self._is_named_in(other) or other._is_named_in(self))
+
+    def _is_named_in(self, other: "Receipt") -> bool:
+        return self.source != Source.WORKER and mentions(other.value, as_text(self.value))
+
+
+def mentions(value: Json, id: str) -> bool:
+    """Whether the id stands as a whole word anywhere in the value."""
+    if isinstance(value, dict | list):
+        return any(mentions(item, id) for item in (value.values() if isinstance(value, dict) else value))
+    return re.search(rf"(?<![\w-]){re.escape(id)}(?![\w-])", as_text(value)) is not None
