@@ -19,6 +19,7 @@ MAX_POSITION = 2**31 - 1
 MAX_AMOUNT = 10**18
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_PLAIN_NAME = re.compile(rf"[!-~]{{1,{MAX_NAME_LENGTH}}}")
 _NUMBER = re.compile(r"\+?\d{1,30}(\.\d{1,30})?([eE][+-]?\d{1,3})?", re.ASCII)
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 # No verdict depends on these, so a field that only looks like one of them is kept as it is.
@@ -45,6 +46,8 @@ def exact_text(value: Json) -> str:
 
 
 def name(value: Json) -> str:
+    if isinstance(value, str) and _PLAIN_NAME.fullmatch(value):
+        return value
     return exact_name(normal(value) if isinstance(value, str) else value)
 
 
@@ -137,17 +140,20 @@ def table(value: Json) -> JsonObject:
     return value
 
 
-def shaped(shape: Shape, *, bare: str | None = None, closed: bool = False) -> Callable[[Json], JsonObject]:
-    """An object with these fields. Others are kept unless it is `closed`; plain text stands for its `bare` field."""
-    return _Shaped(shape, bare, closed).check
+def shaped(
+    shape: Shape, *, bare: str | None = None, closed: bool = False, others: Field = anything
+) -> Callable[[Json], JsonObject]:
+    """An object with these fields, and `others` unless it is `closed`. Plain text stands for its `bare` field."""
+    return _Shaped(shape, bare, closed, others).check
 
 
 class _Shaped:
-    def __init__(self, shape: Shape, bare: str | None, closed: bool) -> None:
+    def __init__(self, shape: Shape, bare: str | None, closed: bool, others: Field) -> None:
         self.known = {key.removesuffix("?"): field for key, field in shape.items()}
         self.required = [key for key in shape if not key.endswith("?")]
         self.bare = bare
         self.closed = closed
+        self.others = others
         self.by_fold = {fold(key): key for key in self.known}
         self.guarded = [key for key in self.known if key not in self.required and key not in _INFORMATIVE]
         self.meaning = lru_cache(maxsize=512)(self._meaning)
@@ -158,7 +164,7 @@ class _Shaped:
             given = self._respelt(given)
         result = {}
         for key, each in given.items():
-            field = self.known.get(key, anything)
+            field = self.known.get(key, self.others)
             if (each is None and field is not nullable) or (each == "" and self._may_be_blank(key)):
                 continue
             try:

@@ -104,7 +104,8 @@ _ENVELOPE = f.shaped(
         "v?": f.text,
         "epoch?": f.position,
         "seq?": f.position,
-    }
+    },
+    others=f.nullable,  # The body's own shape says what a null means there.
 )
 _BODIES: dict[str, Callable[[Json], JsonObject]] = {
     type: f.shaped(shape) for type, shape in (WORKER_RECORDS | OBSERVATIONS).items()

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+from recovery.domain.fields import MAX_NAME_LENGTH
 from recovery.domain.values import MASK, Json, as_text
 from recovery.readers.secret_names import is_secret_name, secret_indexes, secret_keys
-from recovery.readers.secret_text import MASK_START, Span, secret_spans, spellings
+from recovery.readers.secret_text import MASK_START, Span, is_plain_name, secret_spans, spellings
 
 # A shorter secret is masked only where it was found: masking every "1" would hide everything and protect nothing.
 _SHORTEST_SOUGHT = 4
@@ -43,10 +44,14 @@ class Masker:
 
     def identifier(self, text: str) -> str:
         """Whatever else was found, so that it comes out the same in every record."""
+        if self._is_plain(text):
+            return text
         return _replaced(text, self._recognised(text, is_name=True), distinct=True)
 
     def label(self, text: str) -> str:
         """A name or a key: different ones stay different."""
+        if not self._sought and self._is_plain(text):
+            return text
         return _replaced(text, self._recognised(text, is_name=True) + self._occurrences(text), distinct=True)
 
     def data(self, value: Json, *, under: str = "", distinct: bool = False, in_list: bool = False) -> Json:
@@ -114,6 +119,9 @@ class Masker:
     def named(self, name: Json, value: Json) -> Json:
         """A value that rules compare with another record's, so two masked values must not pass for equal."""
         return self.secret(value, distinct=True) if is_secret_name(name) else self.data(value, distinct=True)
+
+    def _is_plain(self, name: str) -> bool:
+        return not self._patterns and len(name) <= MAX_NAME_LENGTH and is_plain_name(name)
 
     def _recognised(self, text: str, *, is_name: bool = False, under: str = "") -> list[Span]:
         spans = secret_spans(text, is_name=is_name, under=under)

@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 from recovery.domain.values import MASK
@@ -51,7 +52,7 @@ _VALUE = re.compile(
     )""",
     re.VERBOSE,
 )
-_COOKIES = re.compile(r"""[^\s;="']++=[^\s;"']*+(?:; ?[^\s;="']++=[^\s;"']*+)*+""")
+_COOKIES = re.compile(r"""[^\s;="']{1,128}+=[^\s;"']*+(?:; ?[^\s;="']{1,128}+=[^\s;"']*+)*+""")
 _BRACKETS = re.compile(r""""(?:[^"\\]|\\.)*+"?|[\[\]{}]""")
 _NO_VALUE = frozenset({"", "true", "false", "null", "none"})
 
@@ -89,6 +90,12 @@ def secret_spans(text: str, *, is_name: bool = False, under: str = "") -> list[S
         spans += _assigned(text, is_name)
         spans += _paired(text)
     return [(start, end) for start, end in spans if start < end and not text.startswith(MASK_START, start)]
+
+
+@lru_cache(maxsize=4096)
+def is_plain_name(name: str) -> bool:
+    """Cached, since most of a journal is the same few names again and again."""
+    return not secret_spans(name, is_name=True)
 
 
 def _assigned(text: str, is_name: bool) -> Iterator[Span]:
