@@ -1,0 +1,1 @@
+"""The demo and its services. Nothing in the product imports them."""
