@@ -6,7 +6,7 @@ from urllib.parse import SplitResult, parse_qsl
 
 from recovery.destinations.base import Kind, expectation, split_url
 from recovery.destinations.plans import Plan
-from recovery.destinations.sql.search import Database, search
+from recovery.destinations.sql.search import Database, read_table
 from recovery.domain import fields as f
 from recovery.domain.errors import BadInput
 from recovery.domain.lookups import Question, Reading
@@ -63,7 +63,7 @@ class Sql(Kind):
 
     def read(self, plan: Plan, question: Question, secret: str | None) -> Reading:
         with self._connect(secret) as database:
-            return search(database, plan, question, self.settings.get("control"), self.blank_reading())
+            return read_table(database, plan, question, self.settings.get("control"), self.blank_reading())
 
     def _connect(self, secret: str | None) -> AbstractContextManager[Database]:
         url = self.settings["url"]

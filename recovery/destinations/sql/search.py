@@ -43,7 +43,9 @@ def quoted(name: str) -> str:
     return ".".join(f'"{part}"' for part in name.split("."))
 
 
-def search(database: Database, plan: Plan, question: Question, control: JsonObject | None, blank: Reading) -> Reading:
+def read_table(
+    database: Database, plan: Plan, question: Question, control: JsonObject | None, blank: Reading
+) -> Reading:
     by_stamp = plan.by_stamp(question)
     reading = replace(blank, by_stamp=by_stamp)
     hits = _stamped(database, plan, question) if by_stamp else []
