@@ -33,7 +33,9 @@ def read_policy_text(path: Path) -> str:
         for chunk in decode(read_chunks(path)):
             text += chunk
             _check_size(text)
-        return _cleaned(text)
+        if not (text := _cleaned(text)).strip():
+            raise BadInput("the file is empty; if no policy is meant, put a comment in it")
+        return text
     except OSError as error:
         raise BadInput(f"cannot be read: {error.strerror}", file=printable(str(path))) from None
     except BadInput as error:

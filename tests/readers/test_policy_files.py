@@ -57,6 +57,9 @@ def test_a_file_that_cannot_be_a_policy_is_refused_by_name(tmp_path, monkeypatch
     path = tmp_path / "policy.toml"
     with pytest.raises(BadInput, match=r"policy\.toml: no such file"):
         read_policy_text(path)
+    path.write_bytes(b"\r\n")
+    with pytest.raises(BadInput, match="the file is empty"):
+        read_policy_text(path)
     path.write_bytes(POLICY.encode("cp1252"))
     with pytest.raises(BadInput, match="line 4: is not valid UTF-8"):
         read_policy_text(path)
