@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from recovery.domain.errors import BadInput
+from recovery.readers import limits
 from recovery.readers.base import Warn
 
 MAGIC = b"SQLite format 3\0"
@@ -99,6 +100,8 @@ def _copied_whole(path: Path, copy: Path) -> bool:
 
     try:
         before = stamp()
+        if before[0] > limits.MAX_FILE_BYTES:
+            raise limits.too_large("the database", limits.MAX_FILE_BYTES).at(file=path.name)
         shutil.copyfile(path, copy)
         # Not a rollback journal: one can name any other file, which SQLite would open and may delete.
         if (wal := _beside(path, "-wal")).is_file():

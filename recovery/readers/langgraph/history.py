@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
+from uuid import UUID, uuid5
 
 import msgspec
 
@@ -15,7 +16,7 @@ from recovery.readers.langgraph.marks import MARK, Applied, Reply, applied
 from recovery.readers.langgraph.messages import answers, messages_in, still_open
 from recovery.readers.langgraph.rows import CheckpointRow, Thread
 from recovery.readers.langgraph.scheduling import Checkpoint, Scheduler, Written
-from recovery.readers.langgraph.steps import NO_TASK, RESUME, SENDS, START, Step, Task
+from recovery.readers.langgraph.steps import INTERRUPT, NO_TASK, RESUME, SENDS, START, Step, Task
 
 NEWEST_FORMAT = 4
 MAX_SUBGRAPH_DEPTH = 64
@@ -97,6 +98,7 @@ def _checkpoint(value: Json) -> Checkpoint:
 
 def _add_step(history: History, row: CheckpointRow, saved: Checkpoint, metadata: JsonObject, by: Scheduler) -> None:
     step = Step(row.checkpoint_ns, row.checkpoint_id, source=text(metadata.get("source")))
+    step.parents = fields(metadata.get("parents"))
     with suppress(BadInput):
         step.at = parse_time(saved.ts)
     if parent := history.steps.get((step.ns, row.parent_checkpoint_id or "")):
@@ -134,9 +136,7 @@ def _own_writes(step: Step, written: Written) -> Written:
     """The writes of the step's tasks. Those made from outside are noted on the step."""
     own = {}
     for task_id, (path, writes) in written.items():
-        # Input and updates are stored under a version 5 UUID, and a node's id can look like one by chance.
-        from_outside = task_id[14:15] == "5" and not path.startswith("~__pregel") and not _routes(writes)
-        if task_id == NO_TASK or from_outside or path.startswith("~__interrupt__"):
+        if task_id == NO_TASK or path.startswith(f"~{INTERRUPT}") or _is_update(step, task_id):
             step.bare_answer = dict(writes).get(RESUME, step.bare_answer)
             step.updates += [message for _, value in writes for message in messages_in(value)]
         elif writes[0][0] != MARK:
@@ -144,15 +144,32 @@ def _own_writes(step: Step, written: Written) -> Written:
     return own
 
 
-def _routes(writes: list[tuple[str, Json]]) -> bool:
-    """Whether these are the writes of a node, judged without its path, which older releases did not store."""
-    return any(not messages_in(value) or answers(messages_in(value)[-1]) for _, value in writes)
+def _is_update(step: Step, task_id: str) -> bool:
+    """Input and `update_state` write under a version 5 UUID made from the checkpoint's id."""
+    with suppress(ValueError):
+        return task_id[14:15] == "5" and UUID(task_id) in [
+            uuid5(UUID(step.id), one) for one in ("__input__", INTERRUPT)
+        ]
+    return False
+
+
+def _add_hidden_holders(history: History) -> None:
+    """An entrypoint, or the far end of a 0.2 edge, may be named nowhere but in the namespace of its subgraph."""
+    known = {task.id for step in history.steps.values() for task in step.tasks}
+    for ns, head in history.heads.items():
+        for outer_ns, checkpoint_id in head.parents.items():
+            step = history.steps.get((outer_ns, text(checkpoint_id)))
+            node, _, task_id = ns.removeprefix(outer_ns).lstrip("|").partition("|")[0].partition(":")
+            if step and task_id and task_id not in known and ns.startswith(outer_ns):
+                known.add(task_id)
+                step.tasks = [*(task for task in step.tasks if task.named), Task(task_id, text(node), step)]
 
 
 def _link_subgraphs(history: History) -> None:
     """A namespace is the path of its task, `node:id|node:id`. One compiled with `checkpointer=True` has no ids."""
     if len(history.heads) == 1:
         return
+    _add_hidden_holders(history)
     tasks: dict[str, list[Task]] = defaultdict(list)
     by_id = {}
     for step in history.steps.values():

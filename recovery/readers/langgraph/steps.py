@@ -90,6 +90,7 @@ class Step:
     id: str
     at: datetime | None = None
     source: str = ""
+    parents: JsonObject = field(default_factory=dict)  # By namespace, the checkpoint of each graph around it.
     messages: list[JsonObject] = field(default_factory=list)
     channel: str = "messages"  # Where its messages are kept.
     open_calls: dict[str, ToolCall] = field(default_factory=dict)
