@@ -78,11 +78,11 @@ def _unanswered(call: Call) -> Answer:
 
 def _problem(call: Call, answer: Answer) -> str:
     how, is_open = answer.instruction, call.handle.get("open")
+    if how is Instruction.WAIT and call.shown is Shown.UNKNOWN:
+        return "may already have happened, and nobody has settled that"
     if call.handle.get("carried"):
         can_go_on = how in (Instruction.DO, Instruction.WAIT)
         return "" if can_go_on else "only goes on with the calls around it: let it be done, and decide on those"
-    if how is Instruction.WAIT and call.shown is Shown.UNKNOWN:
-        return "may already have happened, and nobody has settled that"
     if how is Instruction.WAIT and is_open and call.shown in (Shown.COMPLETED, Shown.WITHHELD):
         return "was settled by an earlier decision file that did not finish, and has no answer in this one"
     if how is not Instruction.DO:

@@ -4,11 +4,13 @@ import json
 from datetime import UTC, datetime
 from pathlib import Path
 
+import msgspec
 from hypothesis import strategies as st
 
 from recovery.domain.answers import Answer, Instruction
 from recovery.domain.errors import BadInput
 from recovery.domain.policy import Policy
+from recovery.domain.snapshots import Snapshot
 from recovery.readers.base import ReadOptions
 from recovery.readers.framework_files import found_record
 
@@ -38,6 +40,12 @@ def findings(snapshot):
 
 def stored(reader, run):
     return found_record(reader.NAME, run, ReadOptions(Policy(), datetime(2027, 1, 1, tzinfo=UTC))).body
+
+
+def script_for(reader, folder, answers):
+    """From the snapshot as the console holds it: masked, and read back from its record."""
+    (run,) = runs_in(reader, folder)
+    return reader.decision_script(msgspec.convert(stored(reader, run), Snapshot), answers)
 
 
 def answer(call_id, tool, how, **fields):

@@ -62,7 +62,7 @@ class Evidence:
         for item in own:
             call = self._call(item, state)
             inner = list(self._in_state(state.nested[call.call_id])) if call.call_id in state.nested else []
-            is_loose = call.call_id not in self.results and call.call_id not in self.waiting
+            is_loose = call.call_id not in self.results and not call.handle
             yield self._holding(call, inner or strays) if is_loose and (inner or strays) else call
             yield from inner
         yield from (replace(call, handle={**call.handle, "stray": True}) for call in strays)
@@ -109,9 +109,8 @@ class Evidence:
             return Shown.UNKNOWN
         if call_id in self.waiting:
             return Shown.AWAITING_APPROVAL
-        # Such as a handoff, which waits for the approvals of its turn.
-        held_back = self.waiting and state.flags(call_id) and not any(map(self.verdicts.get, self.waiting))
-        return Shown.NOT_STARTED if held_back else Shown.UNKNOWN
+        may_have_resumed = all(waiting in self.verdicts for waiting in self.waiting)
+        return Shown.NOT_STARTED if call_id in state.held_back and not may_have_resumed else Shown.UNKNOWN
 
     def _handle(self, item: JsonObject, shown: Shown) -> JsonObject:
         call_id = items.call_id(item)
@@ -119,7 +118,7 @@ class Evidence:
             return {"errored": True} if shown is Shown.UNKNOWN else {}
         if call_id in self.waiting:
             return {"open": True, "kind": items.kind(item)}
-        return {"carried": True} if shown is Shown.NOT_STARTED else {}
+        return {"carried": True} if any(call_id in state.held_back for state in self.states) else {}
 
     def _gone(self, call_id: str) -> Call:
         """A nested agent's calls leave the state when it finishes. The decision file noted what they returned."""

@@ -14,8 +14,9 @@ from recovery.readers.openai_agents.session import Session, message_tables, sess
 from recovery.readers.openai_agents.state import State
 from recovery.readers.saved_json import load_object, start_of_object, text
 
-_STATE = re.compile(r'\{\s*"\$schemaVersion"\s*:')
-_REORDERED_STATE = re.compile(r'(?<!\\)"(\$schemaVersion|no_active_agent_run|current_turn_persisted_item_count)"\s*:')
+_SCHEMA = re.compile(r'(?<!\\)"\$schemaVersion"\s*:')
+_STATE_FIELD = re.compile(r'(?<!\\)"(current_turn|current_agent|model_responses|generated_items|tool_invocations)"\s*:')
+_ONLY_IN_A_STATE = re.compile(r'(?<!\\)"(no_active_agent_run|current_turn_persisted_item_count)"\s*:')
 _SANDBOX_SNAPSHOT = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.tar")
 _LEFT_BY_A_DECISION = re.compile(r"\.recovery-console-[0-9a-f]{16}\.applied")
 _Sessions = Callable[[], Iterator[Session]]
@@ -37,7 +38,7 @@ def claim(files: Sequence[Path]) -> list[list[Path]]:
 
 def _is_state(path: Path) -> bool:
     start = start_of_object(path)
-    return bool(_STATE.match(start) or _REORDERED_STATE.search(start))
+    return bool((_SCHEMA.search(start) and _STATE_FIELD.search(start)) or _ONLY_IN_A_STATE.search(start))
 
 
 def _is_session(path: Path) -> bool:

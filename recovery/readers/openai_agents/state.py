@@ -29,7 +29,7 @@ class State:
         self.saved = saved
         self.schema = text(saved.get("$schemaVersion"))[:40]
         if not self.schema:
-            raise BadInput("`$schemaVersion` is missing or is not text")
+            raise BadInput("`$schemaVersion` is missing or is not text; save what `to_json()` gives as the whole file")
         match = re.fullmatch(r"([0-9]+)\.([0-9]+)", self.schema)
         self.version = (int(match[1]), int(match[2])) if match else (0, 0)
         self.context = table(saved.get("context"))
@@ -91,6 +91,14 @@ class State:
     def paused_for(self) -> set[str]:
         paused = [_raw(entry) for entry in self.entries if entry.get("type") == "tool_approval_item"]
         return set(map(items.call_id, [*paused, *self.interruptions]))
+
+    @cached_property
+    def held_back(self) -> set[str]:
+        """Calls that need no approval themselves but go ahead only after those of their turn, such as a handoff."""
+        handoffs = {items.call_id(_raw(entry)) for entry in self.entries if entry.get("type") == "handoff_call_item"}
+        turn = map(items.call_id, self.responses[-1] if self.responses and self.interruptions else ())
+        unstarted = {call_id for call_id in turn if call_id in handoffs or self.flags(call_id).get("executed") is False}
+        return unstarted - self.paused_for
 
     @cached_property
     def decisions(self) -> list[tuple[str, JsonObject]]:

@@ -7,7 +7,7 @@ import pytest
 
 from recovery.readers import agent_framework as reader
 from tests.readers.agent_framework.shop import LOOK, PAY, PAY_MORE, Shop, asking, clerk, nested, shipping, weighing
-from tests.readers.saved_runs import RECEIPT, SAMPLES, answer, shown, snapshot_in
+from tests.readers.saved_runs import RECEIPT, SAMPLES, answer, script_for, shown, snapshot_in
 
 
 def read(shop):
@@ -15,7 +15,7 @@ def read(shop):
 
 
 def decide(shop, *answers):
-    return reader.decision_script(read(shop), answers)
+    return script_for(reader, shop.folder, answers)
 
 
 def settled(shop):

@@ -5,11 +5,13 @@ import json
 import shutil
 
 import agents
+import mcp.types
 import pytest
+from agents.mcp import MCPServer
 
 from recovery.readers import openai_agents as reader
-from tests.readers.openai_agents.shop import DELEGATE, HOSTED, LOOK, MAIL, PATCH, PAY, PAY_MORE, SHELL, Shop
-from tests.readers.saved_runs import RECEIPT, SAMPLES, answer, findings, shown, snapshot_in
+from tests.readers.openai_agents.shop import DELEGATE, HOSTED, LOOK, MAIL, PATCH, PAY, PAY_MORE, SHELL, Shop, asks
+from tests.readers.saved_runs import RECEIPT, SAMPLES, answer, findings, script_for, shown, snapshot_in
 
 
 def read(shop):
@@ -17,7 +19,7 @@ def read(shop):
 
 
 def decide(shop, *answers):
-    return reader.decision_script(read(shop), answers)
+    return script_for(reader, shop.folder, answers)
 
 
 def heard(shop, call_id):
@@ -177,3 +179,40 @@ def test_an_old_schemas_standing_approval_is_revoked_too(tmp_path):
     shutil.copy(SAMPLES / "openai-agents" / "older" / "0.8.0-always.json", shop.state_file)
     shop.apply(decide(shop, answer("mail-1", "mail", "do")))
     assert (shop.ledger, shown(read(shop))["pay-3"]) == (["mail"], "awaiting_approval")
+
+
+def test_a_handoff_goes_ahead_with_the_turn_that_held_it_back(tmp_path):
+    shop = Shop(tmp_path, [PAY, asks("transfer_to_porter", "handoff-1")])
+    shop.agent.handoffs = [shop.agent.clone(name="porter", handoffs=[])]
+    assert shown(read(shop.start())) == {"pay-1": "awaiting_approval", "handoff-1": "not_started"}
+    shop.killed("after pay 7", lambda: shop.resume([PAY]))
+    result = shop.apply(decide(shop, settled(shop), answer("handoff-1", "transfer_to_porter", "do")))
+    assert (shop.ledger, result.last_agent.name, read(shop).status) == (["pay 7"], "porter", "completed")
+
+
+class Till(MCPServer):
+    """A local MCP server that lives in this process."""
+
+    name = "till"
+    connect = cleanup = list_prompts = get_prompt = None
+
+    def __init__(self, shop):
+        super().__init__()
+        self.shop = shop
+
+    async def list_tools(self, run_context=None, agent=None):
+        return [mcp.types.Tool.model_validate({"name": "pay", "inputSchema": {"type": "object", "properties": {}}})]
+
+    async def call_tool(self, tool_name, arguments, meta=None):
+        return mcp.types.CallToolResult(content=[mcp.types.TextContent(type="text", text=self.shop.effect("pay 7"))])
+
+
+@pytest.mark.parametrize("point", ["before pay 7", "after pay 7"])
+def test_a_local_mcp_call_whose_approval_the_sdk_never_saves_happens_exactly_once(point, tmp_path):
+    shop = Shop(tmp_path, [PAY])
+    shop.agent = shop.agent.clone(tools=[], mcp_servers=[Till(shop)], mcp_config={"tool_needs_approval": True})
+    assert read(shop.start()).schema == "1.27"
+    shop.killed(point, lambda: shop.apply(decide(shop, answer("pay-1", "pay", "do"))))
+    assert shown(read(shop)) == {"pay-1": "outcome_unknown"}
+    shop.apply(decide(shop, settled(shop)))
+    assert (shop.ledger, shown(read(shop))) == (["pay 7"], {"pay-1": "completed"})

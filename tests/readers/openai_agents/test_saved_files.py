@@ -124,6 +124,7 @@ def test_a_state_without_its_step_does_not_pass_for_completed(tmp_path):
 
 def test_only_the_sdks_files_are_claimed(tmp_path):
     (tmp_path / "notes.json").write_text(json.dumps({"note": '{"$schemaVersion": "1.0"}'}))
+    (tmp_path / "other.json").write_text(json.dumps({"$schemaVersion": "1.0", "theme": "dark"}))
     (tmp_path / "0c9d3c6e-5f0e-4d5c-9f57-3a1f6f1f0a11.tar").write_bytes(bytes(1024))
     with closing(sqlite3.connect(tmp_path / "other.db")) as connection:
         connection.execute("CREATE TABLE orders (id)")
