@@ -33,11 +33,16 @@ class _Seen:
     name: str
     call: JsonObject
     executor: str
+    first_in: str  # The checkpoint that first held it, which the calls of one turn share.
     gated: bool = False
     approved: bool | None = None
     result: JsonObject | None = None
     asked_at: datetime | None = None
     sent_at: datetime | None = None
+
+    @property
+    def turn(self) -> tuple[str, str]:
+        return self.executor, self.first_in
 
 
 def is_about_a_tool(event: JsonObject) -> bool:
@@ -55,6 +60,7 @@ class ToolCalls:
         self.pending: set[_Seen] = set()
         self.queued: set[_Seen] = set()
         for checkpoint in chain:
+            self._reading = checkpoint.header.id
             self._read(checkpoint)
 
     def _read(self, checkpoint: Checkpoint) -> None:
@@ -86,7 +92,7 @@ class ToolCalls:
         if not seen and namesakes and (not occurrence or kind == _RESULT):
             seen = namesakes[-1]
         if not seen and call_id and kind != _RESULT:
-            seen = _Seen(f"{call_id}#{len(namesakes) + 1}" if namesakes else call_id, call, executor)
+            seen = _Seen(f"{call_id}#{len(namesakes) + 1}" if namesakes else call_id, call, executor, self._reading)
             self.seen.append(seen)
             self._by_call_id.setdefault(call_id, []).append(seen)
             if occurrence:
@@ -98,9 +104,9 @@ class ToolCalls:
         return seen
 
     def calls(self) -> list[Call]:
-        waiting = {seen.executor for seen in self.pending}
-        busy = {seen.executor for seen in self.queued}
-        return [self._call(seen, seen.executor in waiting, seen.executor in busy) for seen in self.seen]
+        waiting = {seen.turn for seen in self.pending}
+        busy = {seen.turn for seen in self.queued}
+        return [self._call(seen, seen.turn in waiting, seen.turn in busy) for seen in self.seen]
 
     def _call(self, seen: _Seen, batch_waits: bool, batch_is_queued: bool) -> Call:
         shown, error = self._shown(seen, batch_waits)

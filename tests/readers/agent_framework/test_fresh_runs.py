@@ -1,5 +1,6 @@
 """Checkpoints that the installed framework writes now, so that a release that changes them is noticed."""
 
+import json
 import shutil
 
 import pytest
@@ -89,3 +90,15 @@ def test_copies_that_went_separate_ways_diverge(tmp_path):
     paid, refused = read(one.resume({"pay-1": True})), read(other.resume({"pay-1": False}))
     assert not paid.descends_from(refused)
     assert not refused.descends_from(paid)
+
+
+def test_an_earlier_turns_approval_without_a_result_is_not_taken_for_one_that_is_held(tmp_path):
+    shop = Shop(tmp_path, [PAY], [PAY_MORE]).start().resume({"pay-1": True})
+    path = shop.folder / f"{shop.newest}.json"
+    saved = json.loads(path.read_text())
+    clerk = saved["state"]["_executor_state"]["clerk"]
+    history = clerk["agent_session"]["state"]["in_memory"]
+    history["messages"] = [message for message in history["messages"] if message["role"] != "tool"]
+    clerk["cache"] = clerk["full_conversation"] = []
+    path.write_text(json.dumps(saved))
+    assert shown(read(shop)) == {"pay-1": "outcome_unknown", "pay-2": "awaiting_approval"}
