@@ -4,11 +4,11 @@ from argparse import ArgumentParser
 from datetime import UTC, datetime
 from pathlib import Path
 
-from console.arguments import add_reading, add_reporting
-from console.report import print_report
 from recovery.domain.assessment import assess
 from recovery.domain.policy import Policy
 from recovery.domain.records import Record
+from recovery.management.arguments import add_reading, add_reporting
+from recovery.management.report import print_report
 from recovery.readers.base import ReadOptions
 from recovery.readers.files import read_paths
 from recovery.readers.policy import parse_policy_text, read_policy_text

@@ -68,6 +68,7 @@ STATIC_URL = "/static/"
 STATICFILES_DIRS = [_assets / "static"]
 WHITENOISE_USE_FINDERS = True  # Serve the files where they lie, with no collectstatic step.
 
+AUTH_USER_MODEL = "recovery.User"
 LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = "home"
 LOGOUT_REDIRECT_URL = "login"

@@ -51,6 +51,10 @@ class Standing:
     sent: bool = False
     disputed: bool = False
 
+    @property
+    def bears_on_the_verdict(self) -> bool:
+        return self.outcome in UNFINISHED or self.outcome == Outcome.FAILED or bool(self.flags) or self.disputed
+
 
 @dataclass(eq=False)
 class Action:
@@ -163,6 +167,14 @@ class Action:
         """When time alone next changes it."""
         running = [a.deadline for a in (*self.approvals, self.request) if a and a.status in ("pending", "granted")]
         return earliest(*running, *(attempt.in_flight_until for attempt in self.open_attempts))
+
+    @property
+    def since(self) -> datetime:
+        """When its wait for an approver, or its doubt, began."""
+        if self.request and not self.flags:
+            return self.request.opened_at
+        sent = self.open_attempts or self.attempts[-1:]
+        return sent[0].at if sent else self.planned.at
 
     @property
     def standing(self) -> Standing:

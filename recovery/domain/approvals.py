@@ -38,9 +38,12 @@ class Approval:
 
     def take(self, record: Record, plan: Plan | None) -> None:
         """Note one of its records. Only the first of each type counts."""
-        if record.type in ("approval.requested", "approval.granted") and not (self.request or self.grant):
-            # The console states what its approver saw, since it and the worker keep different clocks.
-            self.covers = Plan().after(record) if record.origin == Origin.CONSOLE else plan
+        # The console states what its approver saw, since it and the worker keep different clocks.
+        stated = record.get("covers") if record.origin == Origin.CONSOLE else None
+        if stated and not self.grant:
+            self.covers = Plan(**stated)
+        elif record.type in ("approval.requested", "approval.granted") and not (self.request or self.grant):
+            self.covers = plan
         match record.type:
             case "approval.requested":
                 self.request = self.request or record

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from recovery.domain.actions import Action, Outcome
+from recovery.domain.actions import Action, Outcome, Standing
 from recovery.domain.facts import fold
 from recovery.domain.policy import Policy, WorkflowPolicy
 from recovery.domain.records import Record
 from recovery.domain.resume_test import Verdict, resume_test
 from recovery.domain.runs import Outage, Run, State, link_runs
-from recovery.domain.scopes import claimed_steps, derive_actions
+from recovery.domain.scopes import derive_actions, reported_steps
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,15 @@ class Assessment:
     run: Run
     actions: dict[str, Action]  # In the order of their planning.
     claimed: list[str]
+    others: Sequence[Standing] = ()  # If `actions` are only some: the rest of those that bear on the verdict.
 
     @cached_property
     def verdict(self) -> Verdict:
-        return resume_test(self.run, (action.standing for action in self.actions.values()), self.claimed)
+        return resume_test(self.run, self.standings, self.claimed)
+
+    @cached_property
+    def standings(self) -> list[Standing]:
+        return [*(action.standing for action in self.actions.values()), *self.others]
 
     @property
     def needs_a_person(self) -> bool:
@@ -43,9 +48,19 @@ def is_stuck(run: Run, verdict: Verdict) -> bool:
     return verdict.state in (State.INTERRUPTED, State.UNRECOVERABLE)
 
 
-def assess_runs(runs: Mapping[str, Run], records: Mapping[str, list[Record]]) -> dict[str, Assessment]:
-    claimed = {name: claimed_steps(run, records.get(name, [])) for name, run in runs.items()}
-    assessments = {name: Assessment(run, {}, claimed[name]) for name, run in runs.items()}
+def assess_runs(
+    runs: Mapping[str, Run],
+    records: Mapping[str, list[Record]],
+    other_steps: Mapping[str, list[str]] | None = None,
+    other_actions: Mapping[str, list[Standing]] | None = None,
+) -> dict[str, Assessment]:
+    """Given only some of a run's records, it needs what the rest amount to: `other_steps` and `other_actions`."""
+    claimed = {}
+    for name, run in runs.items():
+        saved = run.checkpoint.get("completed_steps", []) if run.checkpoint else []
+        steps = (*saved, *reported_steps(run, records.get(name, [])), *(other_steps or {}).get(name, []))
+        claimed[name] = list(dict.fromkeys(steps))
+    assessments = {n: Assessment(run, {}, claimed[n], (other_actions or {}).get(n, ())) for n, run in runs.items()}
     actions = derive_actions(runs, records, {name: set(steps) for name, steps in claimed.items()})
     for action in sorted(actions, key=_planning_order):
         assessments[action.run.name].actions[action.key] = action

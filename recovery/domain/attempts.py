@@ -118,6 +118,12 @@ class Attempt:
         absent = self.said in (None, Disposition.SKIP) and any(record["answer"] == "absent" for record in self.lookups)
         return absent or self.to_redo or self.said == Disposition.DID_NOT_HAPPEN or self._worker_said("action.not_sent")
 
+    @property
+    def ruled_out(self) -> bool:
+        """Whether the worker or a look-up shows that it had no effect, whatever a person has said."""
+        absent = any(record["answer"] == "absent" for record in self.lookups)
+        return (absent or self.refused or self._worker_said("action.not_sent")) and not (self.reported or self.found)
+
     def _worker_said(self, type: str) -> bool:
         # After a timeout, a refusal may be that of a library's own retry, and says nothing of the first request.
         return not self.doubts and any(record.type == type for record in self.denials)
@@ -125,6 +131,16 @@ class Attempt:
     @property
     def open(self) -> bool:
         return not (self.receipts or self.refused or self.not_applied or self.said == Disposition.UNDONE)
+
+    @property
+    def state(self) -> str:
+        table = (
+            ("undone", self.said == Disposition.UNDONE),
+            ("has_receipt", self.receipts),
+            ("not_applied", self.not_applied),
+            ("refused", self.refused),
+        )
+        return next((state for state, holds in table if holds), "open")
 
     @property
     def may_have_acted(self) -> bool:

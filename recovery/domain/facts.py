@@ -13,7 +13,7 @@ from recovery.domain.epochs import Epoch
 from recovery.domain.records import Origin, Own, Record
 from recovery.domain.snapshots import Seen, oldest_first, seen, tips
 from recovery.domain.times import CLOCK_SKEW, earliest, is_future_dated, latest
-from recovery.domain.values import JsonObject, as_text
+from recovery.domain.values import JsonObject, as_text, same
 
 RESHAPING = frozenset({"run.started", "run.resumed", Own.REPAIRED, Own.SNAPSHOT})
 USAGE = ("turns", "tokens", "tool_calls", "cost")
@@ -65,15 +65,20 @@ class RunFacts(msgspec.Struct, omit_defaults=True):
         return tips(self.snapshots)[-1] if self.snapshots else None
 
     @property
+    def opening(self) -> JsonObject:
+        """The run's owner, parent and limits. What the console set when it made the run outranks the worker's word."""
+        openings = [record.body for record in (self.started, *self.own_of(Own.CREATED)) if record]
+        return {name: body[name] for body in openings for name in ("owner", "parent", "limits") if name in body}
+
+    @property
     def parent(self) -> str | None:
-        opening = next(iter(self.own_of(Own.CREATED)), self.started)
-        return opening.get("parent") if opening else None
+        return self.opening.get("parent")
 
     def limits_and_usage(self) -> tuple[dict[str, Decimal], dict[str, Decimal]]:
         """The journal's figures, or else those in a framework's files."""
         if self.only_files and (newest := self.newest_snapshot):
             return _amounts(newest.snapshot.limits), _amounts(newest.snapshot.usage)
-        return _amounts(self.started.get("limits", {}) if self.started else {}), self.usage
+        return _amounts(self.opening.get("limits", {})), self.usage
 
     def own_of(self, *types: str) -> list[Record]:
         return [record for record in self.own if record.type in types]
@@ -151,6 +156,16 @@ def subject(observation: Record) -> str:
 
 def fact_subject(name: str) -> str:
     return f"fact:{name}"
+
+
+def is_news(facts: RunFacts | None, record: Record) -> bool:
+    """Whether it moves the evidence, so that a decision made without seeing it must be made again."""
+    if record.type in _OBSERVED:
+        known = facts.observed.get(subject(record), []) if facts else []
+        return not (known and all(same(each.body, record.body) for each in known))
+    if record.type == Own.LOOKED_UP:
+        return bool(record["news"])
+    return record.type not in ("heartbeat", "health.sample") and not record.type.startswith("x.")
 
 
 def fold(workflow: str, run: str, records: Sequence[Record], now: datetime) -> RunFacts:

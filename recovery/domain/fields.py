@@ -15,6 +15,7 @@ Field = Callable[[Json], Any]
 Shape = dict[str, Field]  # A name that ends in `?` is optional.
 
 MAX_NAME_LENGTH = 400
+MAX_NAME_BYTES = 1200  # Two names must fit in one entry of a PostgreSQL index.
 MAX_POSITION = 2**31 - 1
 MAX_AMOUNT = 10**18
 
@@ -57,8 +58,8 @@ def exact_name(value: Json) -> str:
     result = as_text(value)
     if not result.strip():
         raise BadInput("must not be empty")
-    if len(result) > MAX_NAME_LENGTH:
-        raise BadInput(f"is longer than the limit of {MAX_NAME_LENGTH} characters")
+    if len(result) > MAX_NAME_LENGTH or len(result.encode(errors="replace")) > MAX_NAME_BYTES:
+        raise BadInput(f"is longer than the limit of {MAX_NAME_LENGTH} characters or {MAX_NAME_BYTES} bytes")
     if not result.isprintable() and _CONTROL.search(result):
         raise BadInput("must not hold control characters, such as a tab or a line break")
     return result

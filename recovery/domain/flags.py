@@ -80,21 +80,18 @@ def _repeats_itself(action: Action) -> Iterator[Cause]:
 
 def _repeats_another(action: Action, twins: Twins) -> Iterator[Cause]:
     for attempt in action.attempts:
-        if attempt.may_have_acted and not (attempt.plan.plain_step or _repeatable(action, attempt.plan.tool)):
+        if attempt.may_have_acted and not (
+            attempt.plan.plain_step or action.run.policy.tool(attempt.plan.tool).may_repeat
+        ):
             for key, other in twins.get(attempt.plan.signature, ()):
                 if key != action.key and attempt.follows(other) and not _share_a_receipt(attempt, other):
                     yield other.id, f"{key} was sent earlier with the same tool and arguments"
                     break
-    if action.outcome in TO_DO and not (action.plan.plain_step or _repeatable(action, action.plan.tool)):
+    if action.outcome in TO_DO and not (action.plan.plain_step or action.tool.may_repeat):
         for key, other in twins.get(action.plan.signature, ()):
             if key != action.key:
                 yield other.id, f"{key} was already sent with the same tool and arguments"
                 break
-
-
-def _repeatable(action: Action, tool: str) -> bool:
-    rules = action.run.policy.tool(tool)
-    return rules.repeatable or rules.read_only
 
 
 def _share_a_receipt(one: Attempt, other: Attempt) -> bool:

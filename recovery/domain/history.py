@@ -1,6 +1,6 @@
 """What is missing from, or wrong with, a run's history, and what a repair has put right."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from recovery.domain.epochs import gaps
@@ -56,6 +56,13 @@ def _all_damage(facts: RunFacts) -> Iterator[Damage]:
     yield from (Damage("conflict", epoch, seq, seq) for epoch, seq in sorted(facts.conflicts))
     saved = {ref for seen in facts.snapshots for ref in (seen.snapshot.ref, *seen.snapshot.ancestors)}
     yield from (Damage("checkpoint", checkpoint=name) for name in sorted(facts.unseen_checkpoints - saved))
+
+
+def rivals_at(damage: Damage, facts: RunFacts, records: Iterable[Record]) -> list[Record]:
+    """The records that claim a conflict's position. None for any other damage."""
+    place = (damage.epoch, damage.first) if damage.kind == "conflict" else None
+    rivals = (r for r in records if (r.epoch, r.seq) == place and r.digest not in facts.discarded)
+    return sorted(rivals, key=lambda record: record.position)
 
 
 def torn_marks(facts: RunFacts) -> list[Record]:

@@ -121,7 +121,7 @@ def pick(value: Json, path: str) -> Json:
 
 
 def is_masked(value: Json) -> bool:
-    return MASK in as_text(value)
+    return MASK.removesuffix("]") in as_text(value)  # Some masks carry a hash.
 
 
 def agree(left: Json, right: Json) -> bool:

@@ -24,6 +24,10 @@ class Tool:
     disabled: bool = False
     lookup: JsonObject | None = None  # Checked by the destination's kind.
 
+    @property
+    def may_repeat(self) -> bool:
+        return self.repeatable or self.read_only
+
 
 @dataclass(frozen=True)
 class Destination:
@@ -79,7 +83,7 @@ class Policy:
 
 def _pattern(value: Json) -> re.Pattern[str]:
     try:
-        return re.compile(f.name(value))
+        return re.compile(f.exact_name(value))
     except re.error as error:
         raise BadInput(f"is not a regular expression: {error}") from None
 

@@ -1,11 +1,16 @@
 """A receipt: a destination's proof of an effect, and whose word it rests on."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
 from recovery.domain.records import Record
 from recovery.domain.values import Json, as_text, digest
+
+MAX_ID_LENGTH = 200
+
+_WORD = re.compile(r"[\w.@-]+")
 
 
 class Source(StrEnum):
@@ -43,6 +48,20 @@ class Receipt:
 
     def _is_named_in(self, other: "Receipt") -> bool:
         return self.source != Source.WORKER and mentions(other.value, as_text(self.value))
+
+
+def ids_in(value: Json, field: str = "id") -> Iterator[str]:
+    """The parts of a receipt that could be the destination's id for the effect."""
+    if isinstance(value, dict):
+        yield from (id for name, item in value.items() for id in ids_in(item, name))
+    elif isinstance(value, list):
+        yield from (id for item in value for id in ids_in(item, field))
+    elif isinstance(value, str | int) and not isinstance(value, bool):
+        text = str(value)
+        words = [word.strip(".") for word in _WORD.findall(text) if any(map(str.isdigit, word))]
+        named = field.lower().endswith(("id", "ref", "reference", "key", "url"))
+        whole = [text] if (words or named) and text.isprintable() else []
+        yield from (each for each in (*whole, *words) if 0 < len(each) <= MAX_ID_LENGTH)
 
 
 def mentions(value: Json, id: str) -> bool:

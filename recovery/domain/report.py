@@ -1,13 +1,19 @@
 """An assessment as plain data, and the one next step: what `check`, `runs`, the pages and the API all say."""
 
+from itertools import islice
+
 from recovery.domain.actions import Action, Outcome
 from recovery.domain.approvals import Approval
 from recovery.domain.assessment import Assessment, is_doubt
 from recovery.domain.checks import Result
 from recovery.domain.grants import GrantStatus
-from recovery.domain.runs import State
+from recovery.domain.records import Own
+from recovery.domain.runs import Run, State
 from recovery.domain.snapshots import tips
-from recovery.domain.values import JsonObject
+from recovery.domain.times import show_time
+from recovery.domain.values import Json, JsonObject, as_text
+
+SUMMARY_LENGTH = 160
 
 _REMEDIES = {
     "worker": "Wait for the worker, or stop the run.",
@@ -29,17 +35,37 @@ def run_report(assessment: Assessment) -> JsonObject:
     return {
         "workflow": run.facts.workflow,
         "run": run.name,
-        "state": verdict.state.value,
-        "verdict": verdict.word,
+        **verdict_report(assessment),
         "needs_a_person": assessment.needs_a_person,
         "next_step": next_step(assessment),
-        "checks": {name: {"result": c.result.value, "reasons": c.reasons} for name, c in verdict.checks.items()},
         "actions": [action_report(action) for action in actions],
         "approvals": [approval_report(approval) for action in actions for approval in action.approvals],
         "completed_steps": verdict.verified_steps,
         "permissions": verdict.permissions,
         "notes": [note for seen in tips(run.facts.snapshots) for note in seen.snapshot.notes],
     }
+
+
+def verdict_report(assessment: Assessment) -> JsonObject:
+    verdict = assessment.verdict
+    checks = {name: {"result": check.result.value, "reasons": check.reasons} for name, check in verdict.checks.items()}
+    return {"state": verdict.state.value, "verdict": verdict.word, "checks": checks}
+
+
+def why_it_stopped(run: Run) -> list[str]:
+    """One line for each interruption on record."""
+    facts, lines = run.facts, []
+    for number, epoch in sorted(facts.epochs.items()):
+        if facts.stopped and facts.stopped.epoch == number:
+            lines.append(f"the worker of epoch {number} stopped: {facts.stopped['reason']}")
+        elif epoch.last_sign and (number < facts.highest_epoch or not (run.alive or facts.completed)):
+            how = "stopped" if epoch.stopped_at else "was last heard"
+            lines.append(f"the worker of epoch {number} {how} at {show_time(epoch.last_sign)}")
+    for snapshot in (seen.snapshot for seen in facts.snapshots if seen.snapshot.status != "completed"):
+        where = f" at step {snapshot.next_step}" if snapshot.next_step else ""
+        lines.append(snapshot.reason or f"its {snapshot.framework} files break off{where}")
+    lines += [f"{fence['by']} stopped it: {fence['reason']}" for fence in facts.own_of(Own.FENCED)]
+    return list(dict.fromkeys(lines))
 
 
 def action_report(action: Action) -> JsonObject:
@@ -51,6 +77,14 @@ def action_report(action: Action) -> JsonObject:
         "outcome": action.outcome.value,
         "flags": sorted(action.flags),
     }
+
+
+def argument_summary(arguments: Json) -> str:
+    """Enough of the arguments, on one line, to tell an action from its neighbours in a list."""
+    named = arguments if isinstance(arguments, dict) else {"": arguments or ""}
+    text = ", ".join(f"{name} {as_text(value)[:SUMMARY_LENGTH]}".strip() for name, value in islice(named.items(), 8))
+    line = "".join(each if each.isprintable() else " " for each in text[: SUMMARY_LENGTH + 1])
+    return line if len(line) <= SUMMARY_LENGTH else line[: SUMMARY_LENGTH - 1] + "…"
 
 
 def approval_report(approval: Approval) -> JsonObject:

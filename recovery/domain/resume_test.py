@@ -22,6 +22,7 @@ class Check:
     name: str
     result: Result
     reasons: list[str]
+    unknowns: list[str]  # Those of the reasons that a person could attest, or has.
     basis: str = ""  # The facts behind what is unknown. An attestation holds while they stay the same.
     attestation: Record | None = None
 
@@ -100,7 +101,8 @@ def _run_check(name: str, subject: Subject) -> Check:
         findings += [(Result.PASS, f"{reason} (attested by {attested[-1]['by']})") for reason in unknowns]
     findings.sort(key=lambda finding: -_RANK.index(finding[0]))
     reasons = list(dict.fromkeys(reason for _, reason in findings))
-    return Check(name, findings[0][0] if findings else Result.PASS, reasons, basis, attested[-1] if attested else None)
+    result = findings[0][0] if findings else Result.PASS
+    return Check(name, result, reasons, unknowns, basis, attested[-1] if attested else None)
 
 
 def _readers_findings(name: str, run: Run) -> list[tuple[Result, str]]:

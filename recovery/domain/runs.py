@@ -73,8 +73,7 @@ class Run:
 
     @cached_property
     def owner(self) -> str | None:
-        named = [record.get("owner") for record in (self.facts.started, *self.facts.own_of(Own.CREATED)) if record]
-        return next(filter(None, named), self.checkpoint.get("owner") if self.checkpoint else None)
+        return self.facts.opening.get("owner") or (self.checkpoint.get("owner") if self.checkpoint else None)
 
     def is_owner(self, *names: str) -> bool:
         owner = (self.owner or "").strip().casefold()
@@ -87,6 +86,12 @@ class Run:
     @property
     def grant(self) -> Grant | None:
         return self.grants[-1] if self.grants else None
+
+    @property
+    def stopped_by_a_person(self) -> bool:
+        """Someone stopped it, and nobody has let it go on since."""
+        decisions = self.facts.own_of(Own.FENCED, Own.GRANT_ISSUED)
+        return bool(decisions) and decisions[-1].type == Own.FENCED and bool(self.fenced_at(self.facts.highest_epoch))
 
     def observations(self, subject: str) -> list[Record]:
         return self.facts.observed.get(subject, [])

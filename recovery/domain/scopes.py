@@ -7,6 +7,7 @@ from recovery.domain.actions import Action
 from recovery.domain.attempts import UNRECORDED, Attempt, Order, Plan
 from recovery.domain.calls import call_records
 from recovery.domain.flags import raise_flags
+from recovery.domain.policy import WorkflowPolicy
 from recovery.domain.receipts import Receipt, Source
 from recovery.domain.records import APPROVALS, PLANS, Origin, Own, Record
 from recovery.domain.runs import Run
@@ -16,14 +17,28 @@ from recovery.domain.trails import Trail
 Claims = Mapping[str, set[str]]  # The steps that each run claims as completed.
 
 
-def claimed_steps(run: Run, records: Iterable[Record]) -> list[str]:
+def reported_steps(run: Run, records: Iterable[Record]) -> list[str]:
     reported = sorted((r for r in records if r.type == "step.completed"), key=lambda record: record.position)
-    counted = (r["step"] for r in reported if r.digest not in run.facts.discarded and not run.facts.is_late(r))
-    return list(dict.fromkeys((*(run.checkpoint.get("completed_steps", []) if run.checkpoint else []), *counted)))
+    return [r["step"] for r in reported if r.digest not in run.facts.discarded and not run.facts.is_late(r)]
 
 
 def says_shared(record: Record) -> bool:
     return record.type in PLANS and record.get("scope") == "workflow"
+
+
+def link_of(record: Record) -> str:
+    """What can tie this record's action to another one."""
+    return f"approval {record['approval']}" if record.type in APPROVALS else record.arguments_digest
+
+
+def links_to_follow(records: list[Record], policy: WorkflowPolicy) -> set[str]:
+    """The links that matter to these actions. A tool that may be repeated has no twins to find."""
+    tools: dict[str, set[str]] = defaultdict(set)
+    for record in records:
+        if record.type in PLANS and "tool" in record.body:
+            tools[record.action].add(record["tool"])
+    exempt = {key for key, names in tools.items() if all(policy.tool(name).may_repeat for name in names)}
+    return {link_of(record) for record in records if record.type in APPROVALS or record.action not in exempt} - {""}
 
 
 def derive_actions(runs: Mapping[str, Run], records: Mapping[str, list[Record]], claims: Claims) -> list[Action]:

@@ -1,0 +1,136 @@
+"""Which actions are worth asking a destination about, what to ask, and when to ask again."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+import msgspec
+
+from recovery.domain.actions import Action, Outcome
+from recovery.domain.attempts import UNRECORDED, Attempt, Disposition
+from recovery.domain.dispositions import attempts_in_question, quiet_at, window_of
+from recovery.domain.lookups import Evidence, Finding, Question, is_masked
+from recovery.domain.receipts import mentions
+from recovery.domain.records import Own
+from recovery.domain.times import latest
+from recovery.domain.values import JsonObject, digest
+
+FIRST_DELAY = timedelta(seconds=5)
+LONGEST_DELAY = timedelta(hours=6)
+
+
+class Purpose(StrEnum):
+    SETTLE = "settle"
+    CONFIRM = "confirm"  # Check a person's word.
+    RECOUNT = "recount"  # After a retry, catch a first attempt that landed late.
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    action: Action
+    purpose: Purpose
+    attempts: list[Attempt]  # Empty for a claimed step that shows no attempt.
+
+    @property
+    def attempt_ids(self) -> list[str]:
+        return [attempt.id for attempt in self.attempts] or [UNRECORDED]
+
+    @property
+    def basis(self) -> str:
+        """A look-up is void if this has changed by the time that it is answered."""
+        action = self.action
+        said = [r.digest for r in action.rulings if r.type in (Own.DISPOSED, Own.WINDOW)]
+        senders = [attempt.sender_trying for attempt in self.attempts]
+        return digest([self.purpose.value, self.attempt_ids, len(action.attempts), said, senders])[:32]
+
+    @property
+    def stamp(self) -> str | None:
+        stamps = {None if attempt.id == UNRECORDED else attempt.stamp for attempt in self.attempts}
+        stamp = stamps.pop() if len(stamps) == 1 else None
+        return None if stamp is None or is_masked(stamp) else stamp
+
+    @property
+    def needs_window(self) -> bool:
+        return not all(attempt.timed for attempt in self.attempts)
+
+    def question(self, settle: timedelta) -> Question:
+        action, plan = self.action, self.attempts[-1].plan if self.attempts else self.action.plan
+        since: datetime | None = min((a.at for a in self.attempts if a.id != UNRECORDED), default=action.planned.at)
+        until: datetime | None = quiet_at(action, self.attempts, timedelta()) or action.run.now
+        if window := window_of(action):
+            since, until = window
+        elif self.needs_window:
+            since = until = None
+        errors = tuple(doubt.get("error", "") for attempt in self.attempts for doubt in attempt.doubts)
+        quiet = quiet_at(action, self.attempts, settle)
+        return Question(plan.tool, plan.arguments, self.stamp, plan.lookup, since, until, quiet, errors, action.run.now)
+
+    def holds_elsewhere(self, receipt: str) -> bool:
+        """Without a stamp, the effect of one of its other attempts says nothing of these."""
+        others = [] if self.stamp else [attempt for attempt in self.action.attempts if attempt not in self.attempts]
+        known = (each for a in others for each in (*a.reported, *a.found, a.typed) if each)
+        return any(mentions(each.value, receipt) for each in known)
+
+
+def inquiry_for(action: Action) -> Inquiry | None:
+    if action.read_only or not action.leads or any(attempt.in_flight_until for attempt in action.open_attempts):
+        return None
+    asked = attempts_in_question(action)
+    if action.outcome == Outcome.UNKNOWN or (action.open_attempts and not any(a.lookups for a in asked)):
+        return Inquiry(action, Purpose.SETTLE, asked)
+    if asked and all(_unconfirmed(action, attempt) for attempt in asked):
+        return Inquiry(action, Purpose.CONFIRM, asked)
+    last = action.attempts[-1] if action.attempts else None
+    retried = [attempt for attempt in action.attempts if last and last.stamp and attempt.stamp == last.stamp]
+    return Inquiry(action, Purpose.RECOUNT, retried) if len(retried) > 1 and action.receipts else None
+
+
+def _unconfirmed(action: Action, attempt: Attempt) -> bool:
+    if not attempt.disposition or attempt.lookups or attempt.reported or attempt.said == Disposition.UNDONE:
+        return False
+    if attempt.said == Disposition.HAPPENED:
+        return True
+    # Once a retry is under way, its effect would be taken for the earlier attempt's.
+    claims = (claim for run in action.run.ancestry for claim in run.facts.own_of(Own.GRANT_CLAIMED))
+    return not any(claim.moment > attempt.disposition.moment for claim in claims) and not action.run.alive
+
+
+def lookup_body(inquiry: Inquiry, question: Question, evidence: Evidence, *, void: bool) -> JsonObject:
+    """What the record of this answer says. Only `found` and `absent` settle anything."""
+    action = inquiry.action
+    # One hit does not speak for several attempts until the last of them can no longer land.
+    alone = sum(attempt.may_have_acted for attempt in action.attempts) <= 1
+    conclusive = evidence.answer == Finding.ABSENT or (
+        evidence.answer == Finding.FOUND and (alone or question.is_quiet)
+    )
+    settles = conclusive and not void and inquiry.purpose != Purpose.RECOUNT
+    earlier = [record for record in action.rulings_of(Own.LOOKED_UP) if not (record.get("error") or record.get("void"))]
+    before = [earlier[-1]["answer"], earlier[-1]["receipts"]] if earlier else [Finding.UNKNOWN, []]
+    body: JsonObject = msgspec.to_builtins(evidence)
+    return body | {
+        "action": action.key,
+        "attempts": inquiry.attempt_ids,
+        "purpose": inquiry.purpose.value,
+        "effects": 0 if void else evidence.effects,
+        "settles": settles,
+        "void": void,
+        "news": settles or not (void or evidence.error or before == [evidence.answer, evidence.receipts]),
+    }
+
+
+def first_time(inquiry: Inquiry, settle: timedelta) -> datetime:
+    now = inquiry.action.run.now
+    wait_for = quiet_at(inquiry.action, inquiry.attempts, settle) if inquiry.purpose == Purpose.RECOUNT else None
+    return latest(now, wait_for) or now
+
+
+def next_time(purpose: Purpose, question: Question, evidence: Evidence, tries: int, jitter: float) -> datetime | None:
+    """When to ask again after `tries` answers, or None if that cannot help. `jitter` is from 0 to 1."""
+    checked = purpose != Purpose.SETTLE and question.is_quiet and evidence.answer != Finding.PENDING
+    if not evidence.error and (evidence.final or checked):
+        return None
+    delay = min(FIRST_DELAY * 2 ** min(tries, 20), LONGEST_DELAY) * (0.75 + jitter / 2)
+    time = question.now + delay
+    if question.quiet_at and question.now < question.quiet_at < time and not evidence.error:
+        time = question.quiet_at
+    return max(time, question.now + min(timedelta(seconds=evidence.retry_after or 0), LONGEST_DELAY))

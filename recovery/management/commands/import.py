@@ -1,0 +1,31 @@
+import sys
+from typing import Any
+
+from django.core.management import BaseCommand, CommandParser
+
+from recovery.management.arguments import add_reading
+from recovery.management.report import counted, printable
+from recovery.services.accounts import COMMAND_LINE
+from recovery.services.imports import import_paths
+
+EXIT_BAD_INPUT = 2
+
+
+class Command(BaseCommand):
+    help = "Store the runs in some files. Each file is stored whole or not at all; importing it again changes nothing."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        add_reading(parser)
+
+    def handle(self, *args: Any, **given: Any) -> None:
+        report = import_paths(actor=COMMAND_LINE, paths=given["paths"], workflow=given["workflow"], run=given["run"])
+        for warning in (*report.warnings, *(warning for file in report.files for warning in file.warnings)):
+            print(printable(f"warning: {warning}"), file=sys.stderr)
+        for file in report.files:
+            if file.error:
+                print(printable(f"recovery-console: {file.problem}"), file=sys.stderr)
+            else:
+                new = counted(file.new_records, "new record") if file.new_records else "nothing new"
+                print(printable(f"{file.name}: {counted(len(file.runs), 'run')}, {new}"))
+        if any(file.error for file in report.files):
+            raise SystemExit(EXIT_BAD_INPUT)

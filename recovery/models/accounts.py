@@ -1,0 +1,100 @@
+"""People, their roles, and the actor on whose behalf a service runs."""
+
+from dataclasses import dataclass
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.auth.validators import UnicodeUsernameValidator
+from django.db import models
+from django.db.models.functions import Lower
+from django.utils import timezone
+from django.utils.functional import cached_property
+
+from recovery.domain.errors import Refused
+
+ALL_WORKFLOWS = ""
+
+
+class Role(models.TextChoices):
+    OPERATOR = "operator"
+    APPROVER = "approver"
+    AUDITOR = "auditor"
+    ADMIN = "admin"
+
+
+@dataclass(frozen=True)
+class Actor:
+    name: str
+    roles: frozenset[tuple[str, str]]  # Each with its workflow, or ALL_WORKFLOWS.
+    sees_arguments: bool = True
+    email: str = ""
+    user_id: int | None = None
+
+    @classmethod
+    def system(cls, name: str, *roles: Role) -> "Actor":
+        """The console itself, or someone with a shell on its machine. No user name can hold a space."""
+        return cls(name, frozenset((role.value, ALL_WORKFLOWS) for role in roles))
+
+    def has(self, role: Role, workflow: str = ALL_WORKFLOWS) -> bool:
+        return (role, ALL_WORKFLOWS) in self.roles or (role, workflow) in self.roles
+
+    def has_anywhere(self, role: Role) -> bool:
+        return any(held == role for held, _ in self.roles)
+
+    def workflows(self, *roles: Role) -> set[str] | None:
+        """Those in which it holds one of these roles, or any role if none is named. None stands for all."""
+        names = {workflow for role, workflow in self.roles if not roles or role in roles}
+        return None if ALL_WORKFLOWS in names else names
+
+    def require(self, role: Role, workflow: str = ALL_WORKFLOWS) -> None:
+        if not self.has(role, workflow):
+            where = f" for workflow {workflow}" if workflow and self.has_anywhere(role) else ""
+            raise Refused("forbidden", f"This needs the {role} role{where}.")
+
+    def why_not_decide(self, role: Role, workflow: str) -> Refused | None:
+        try:
+            self.require(role, workflow)
+        except Refused as refusal:
+            return refusal
+        return None if self.sees_arguments else Refused("forbidden", "Deciding needs the permission to see arguments.")
+
+
+class UserManager(BaseUserManager["User"]):
+    def get_by_natural_key(self, username: str | None) -> "User":
+        return self.get(username__iexact=username)
+
+
+class User(AbstractBaseUser):
+    username = models.CharField(max_length=150, unique=True, validators=[UnicodeUsernameValidator()])
+    email = models.EmailField(blank=True)
+    is_active = models.BooleanField(default=True)
+    sees_arguments = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    objects = UserManager()
+
+    USERNAME_FIELD = "username"
+    EMAIL_FIELD = "email"
+
+    class Meta:
+        # A run's owner is matched by name whatever its case, so two names must not differ by case alone.
+        constraints = [models.UniqueConstraint(Lower("username"), name="one_user_per_name")]
+
+    @cached_property
+    def actor(self) -> Actor:
+        roles = frozenset(self.roles.values_list("role", "workflow")) if self.is_active else frozenset()
+        return Actor(self.username, roles, self.sees_arguments, self.email, self.pk)
+
+
+class RoleAssignment(models.Model):
+    user = models.ForeignKey(User, models.CASCADE, related_name="roles")
+    role = models.CharField(max_length=16, choices=Role.choices)
+    workflow = models.TextField(blank=True, default=ALL_WORKFLOWS)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user", "role", "workflow"], name="each_role_once")]
+
+
+class SetupLink(models.Model):
+    """The one-time link that creates the first admin."""
+
+    token_hash = models.CharField(max_length=64, unique=True)

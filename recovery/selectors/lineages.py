@@ -1,0 +1,202 @@
+"""Loading runs for the rules: whole, or just as much of them as some actions depend on."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from functools import cached_property
+from itertools import islice
+from typing import TypeVar
+
+import msgspec
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from recovery import models
+from recovery.domain.actions import Standing
+from recovery.domain.assessment import Assessment, assess_runs
+from recovery.domain.facts import RunFacts, fold
+from recovery.domain.policy import WorkflowPolicy
+from recovery.domain.records import Record
+from recovery.domain.runs import Run, link_runs
+from recovery.domain.scopes import links_to_follow, says_shared
+from recovery.selectors.policy import CurrentPolicy, current_policy
+
+T = TypeVar("T")
+
+MAX_QUERY_VALUES = 5000
+
+_decode_facts = msgspec.json.Decoder(RunFacts).decode
+
+
+def chunks(items: Iterable[T], size: int = MAX_QUERY_VALUES) -> Iterator[list[T]]:
+    iterator = iter(items)
+    while chunk := list(islice(iterator, size)):
+        yield chunk
+
+
+class Lineages:
+    """Some runs of one workflow, with all their relatives and every run that shares one of the keys in hand.
+
+    A run in `whole` has all its records here. Any other has its stored facts, and the records that bear on `keys`.
+    """
+
+    def __init__(self, workflow: str, *, now: datetime | None = None, policy: CurrentPolicy | None = None) -> None:
+        self.workflow = workflow
+        self.rows: dict[str, models.Run] = {}
+        self.records: dict[str, dict[str, Record]] = defaultdict(dict)
+        self.whole: set[str] = set()
+        self.keys: set[str] = set()
+        self.shared: set[str] = set()
+        self._given = now, policy
+        self._facts: dict[str, RunFacts] = {}
+        self._asked_names: set[str] = set()
+        self._asked_keys: set[str] = set()
+        self._fetched: dict[str, set[tuple[str, str]]] = defaultdict(set)
+        self.stored_actions: dict[str, dict[str, models.Action]] = {}
+
+    @cached_property
+    def now(self) -> datetime:
+        """Read on first use, which for a writer is after it has its locks."""
+        return self._given[0] or timezone.now()
+
+    @cached_property
+    def policy(self) -> CurrentPolicy:
+        return self._given[1] or current_policy()
+
+    @property
+    def rules(self) -> WorkflowPolicy:
+        return self.policy.rules.workflow(self.workflow)
+
+    def version(self, name: str) -> int:
+        """What a decision names. It grows when the run's evidence moves, and when its policy changes."""
+        return self.rows[name].moves + self.policy.revision(self.workflow)
+
+    def include(self, names: Iterable[str]) -> None:
+        """Bring in these runs' lineages."""
+        wanted = set(names) - self._asked_names
+        while wanted:
+            self._asked_names |= wanted
+            for chunk in chunks(sorted(wanted)):
+                named = models.Run.objects.filter(workflow=self.workflow, name__in=chunk).values("root")
+                for row in self._runs(Q(root__in=named) | Q(root__in=chunk)):
+                    self.rows.setdefault(row.name, row)
+            # A parent that arrived while this waited for a lock may have given the lineage a new root.
+            wanted = {row.root for row in self.rows.values()} - self._asked_names - self.rows.keys()
+        self._asked_names |= self.rows.keys()
+
+    def _runs(self, condition: Q) -> QuerySet[models.Run]:
+        return models.Run.objects.filter(condition, workflow=self.workflow).order_by("id")
+
+    def is_behind(self, row: models.Run) -> bool:
+        """Whether time or policy has moved on since its derived state was stored."""
+        due = row.due_at is not None and row.due_at <= self.now
+        return due or row.policy_revision != self.policy.revision(self.workflow)
+
+    def read_whole(self, names: Iterable[str]) -> None:
+        roots = {self.rows[name].root for name in names}
+        fresh = {row.pk: name for name, row in self.rows.items() if row.root in roots and name not in self.whole}
+        self.whole.update(fresh.values())
+        for name in fresh.values():
+            self._facts.pop(name, None)
+        for chunk in chunks(pk for pk, name in fresh.items() if self.rows[name].policy_revision >= 0):
+            self._take(models.StoredRecord.objects.filter(run__in=chunk))
+
+    def _take(self, stored: QuerySet[models.StoredRecord]) -> None:
+        for data in stored.values_list("data", flat=True).iterator(chunk_size=MAX_QUERY_VALUES):
+            record = models.StoredRecord.decode(data)
+            self.records[record.run].setdefault(record.digest, record)
+
+    def facts(self, name: str) -> RunFacts:
+        if name not in self._facts:
+            whole = name in self.whole
+            records = list(self.records[name].values())
+            self._facts[name] = (
+                fold(self.workflow, name, records, self.now) if whole else _decode_facts(self.rows[name].facts)
+            )
+        return self._facts[name]
+
+    def linked(self) -> dict[str, Run]:
+        """The runs as they stand, once every lineage that needs it has been read whole."""
+        while True:
+            self.read_whole([name for name, row in self.rows.items() if row.has_files or self.is_behind(row)])
+            count = len(self.rows), len(self.whole)
+            self.include({parent for name in list(self.rows) if (parent := self.facts(name).parent)})
+            if count[0] != len(self.rows):
+                continue
+            runs = link_runs(map(self.facts, self.rows), self.rules, self.now)
+            roots = {runs[name].root for name in self.whole}
+            self.read_whole([name for name, run in runs.items() if run.root in roots])
+            if count[1] == len(self.whole):
+                return runs
+
+    def assess(self) -> dict[str, Assessment]:
+        runs = self.linked()
+        while self._follow_shared_keys() or self._follow_links():
+            runs = self.linked()
+        records = {name: list(self.records[name].values()) for name in self.rows}
+        return assess_runs(runs, records, self._claimed_steps(runs), self._other_actions())
+
+    @property
+    def partial(self) -> dict[int, str]:
+        return {row.pk: name for name, row in self.rows.items() if name not in self.whole}
+
+    def _follow_shared_keys(self) -> bool:
+        """Bring in the runs that share a workflow-scoped key with those in hand. True if there were any."""
+        held = [record for records in self.records.values() for record in records.values()]
+        calls = (c.call_id for name in self.whole for seen in self.facts(name).snapshots for c in seen.snapshot.calls)
+        unasked = {*self.keys, *calls, *(record.action for record in held)} - self._asked_keys - {""}
+        self._asked_keys |= unasked
+        found, names = {record.action for record in held if says_shared(record)}, set()
+        for chunk in chunks(unasked):
+            declared = models.SharedKey.objects.filter(workflow=self.workflow, key__in=chunk)
+            for key, name in declared.values_list("key", "run__name"):
+                found.add(key)
+                names.add(name)
+        for chunk in chunks(found - self.shared):
+            sharing = models.Action.objects.filter(workflow=self.workflow, key__in=chunk)
+            names.update(sharing.values_list("run__name", flat=True))
+        self.shared |= found
+        self.keys |= found
+        if not names - self.rows.keys():
+            return False
+        self.include(names)
+        # One of them may have named the key elsewhere while this waited for its lock.
+        self._asked_keys -= self.shared
+        self.shared.clear()
+        return True
+
+    def _follow_links(self) -> bool:
+        """Fetch what partial runs have on the keys in hand, and on what ties them to others. True if it fetched."""
+        partial = self.partial
+        held = [record for name in partial.values() for record in self.records[name].values() if record.action]
+        self.keys.update(record.action for record in held)
+        wanted = {("action", key) for key in self.keys} | {("link", link) for link in links_to_follow(held, self.rules)}
+        missing = {each for name in partial.values() for each in wanted - self._fetched[name]}
+        for column in ("action", "link"):
+            for chunk in chunks(value for kind, value in missing if kind == column):
+                self._take(models.StoredRecord.objects.filter(run__in=partial, **{f"{column}__in": chunk}))
+        self._fetched.update(dict.fromkeys(partial.values(), wanted))
+        return bool(missing)
+
+    def _claimed_steps(self, runs: dict[str, Run]) -> dict[str, list[str]]:
+        """Of partial runs, the claims that matter to the actions in hand or to the steps still pending."""
+        partial = self.partial
+        steps = {r.get("step") for name in partial.values() for r in self.records[name].values() if r.action}
+        saved = (runs[name].checkpoint for name in partial.values())
+        steps.update(each["step"] for one in saved if one for each in one.get("pending_steps", []))
+        claimed = defaultdict(list)
+        for chunk in chunks(step for step in steps if isinstance(step, str)):
+            for pk, step in models.Step.objects.filter(run__in=partial, name__in=chunk).values_list("run", "name"):
+                claimed[partial[pk]].append(step)
+        return claimed
+
+    def _other_actions(self) -> dict[str, list[Standing]]:
+        """Of partial runs, the actions that bear on the verdict and are not in hand."""
+        unread = {pk: name for pk, name in self.partial.items() if name not in self.stored_actions}
+        self.stored_actions.update({name: {} for name in unread.values()})
+        for action in models.Action.objects.filter(run__in=unread, notable=True):
+            self.stored_actions[unread[action.run_id]][action.key] = action
+        return {
+            name: [action.standing for key, action in self.stored_actions[name].items() if key not in self.keys]
+            for name in self.partial.values()
+        }

@@ -1,0 +1,49 @@
+"""Policy as it is now."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import lru_cache
+from uuid import UUID
+
+from recovery.domain.policy import DEFAULT_SETTLE, Policy, WorkflowPolicy
+from recovery.models import PolicyVersion
+from recovery.readers.policy import parse_policy_text
+
+
+@dataclass(frozen=True)
+class CurrentPolicy:
+    rules: Policy = field(default_factory=Policy)
+    version: int = 0
+    revisions: Mapping[str, int] = field(default_factory=dict)
+    base_revision: int = 0
+
+    def revision(self, workflow: str) -> int:
+        """The version that last changed this workflow's rules."""
+        return max(self.revisions.get(workflow, 0), self.base_revision)
+
+    def settle(self, workflow: str, tool: str) -> timedelta:
+        destination = self.rules.destination_of(workflow, tool)
+        return destination.settle if destination else DEFAULT_SETTLE
+
+
+def current_policy() -> CurrentPolicy:
+    uid = PolicyVersion.objects.order_by("-id").values_list("uid", flat=True).first()
+    return _policy_at(uid) if uid else CurrentPolicy()
+
+
+@lru_cache(maxsize=4)
+def _policy_at(uid: UUID) -> CurrentPolicy:
+    version = PolicyVersion.objects.get(uid=uid)
+    return CurrentPolicy(assemble(version), version.pk, version.revisions, version.base_revision)
+
+
+def assemble(version: PolicyVersion) -> Policy:
+    """Each table from the text that last defined it."""
+    sources = PolicyVersion.objects.filter(pk__in={*version.workflows.values(), *version.destinations.values()})
+    parsed = {each.pk: parse_policy_text(each.text, second_person=version.second_person) for each in sources}
+    return Policy(
+        {name: parsed[source].workflows[name] for name, source in version.workflows.items()},
+        {name: parsed[source].destinations[name] for name, source in version.destinations.items()},
+        WorkflowPolicy(second_person=version.second_person),
+    )

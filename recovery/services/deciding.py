@@ -1,0 +1,84 @@
+"""The frame of every decision on a run: lock, permission, version, change, audit row."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from recovery import models
+from recovery.domain.actions import Action
+from recovery.domain.assessment import Assessment
+from recovery.domain.errors import BadInput, Refused
+from recovery.domain.records import Record
+from recovery.domain.values import JsonObject
+from recovery.models import Actor, Role
+from recovery.readers.redaction import mask_text
+from recovery.services import audit
+from recovery.services.store import Store
+
+MAX_REASON_LENGTH = 2000
+CONFIRMATION = "I accept"
+
+
+@dataclass
+class Decision:
+    actor: Actor
+    store: Store
+    name: str  # Of the run.
+    assessment: Assessment
+    detail: JsonObject  # For the audit row.
+    records: list[Record] = field(default_factory=list)
+
+    def action(self, key: str) -> Action:
+        if key not in self.assessment.actions:
+            raise Refused("not_found", "The run has no such action.")
+        self.detail |= {"action": key, "tool": self.assessment.actions[key].plan.tool}
+        return self.assessment.actions[key]
+
+    def reason(self, text: str, *, required: bool = True) -> str:
+        """The reason as it is stored."""
+        if required and not text.strip():
+            raise BadInput("give a reason: the log keeps it for whoever asks why")
+        self.detail["reason"] = reason = self.text(text, "reason")
+        return reason
+
+    def text(self, text: str, what: str) -> str:
+        if len(text) > MAX_REASON_LENGTH:
+            raise BadInput(f"the {what} is longer than the limit of {MAX_REASON_LENGTH} characters")
+        return mask_text(text.strip().replace("\0", ""), self.store.rules)
+
+    def confirm_alone(self, confirmation: str) -> None:
+        """Where policy lets one person do both, they confirm by typing, and the log says so."""
+        if confirmation.strip().casefold() != CONFIRMATION.casefold():
+            raise Refused("unconfirmed", f'No second person checks this. To go on, type "{CONFIRMATION}".')
+        self.detail["self_approved"] = True
+
+    def write(self, type: str, body: JsonObject, *, run: str | None = None) -> None:
+        self.records.append(self.store.own(run or self.name, type, {"by": self.actor.name, **body}))
+
+    def save(self) -> None:
+        self.store.take(self.records)
+        self.detail["records"] = [record.digest for record in self.records]
+        self.assessment = self.store.save()[self.name]
+        self.records = []
+
+
+def refuse_if(refusal: Refused | None) -> None:
+    if refusal:
+        raise refusal
+
+
+@contextmanager
+def deciding(kind: str, actor: Actor, role: Role, run: models.Run, version: int) -> Iterator[Decision]:
+    """`version` is the one that the actor saw."""
+    detail: JsonObject = {"version": version}
+    with audit.refusals_logged(kind, actor, detail, run=run):
+        refuse_if(actor.why_not_decide(role, run.workflow))
+        store = Store(run.workflow)
+        store.include([run.name])
+        if version != store.version(run.name):
+            raise Refused("stale", "The run has changed since you saw it. Look at it again, then decide.")
+        store.read_whole([run.name])
+        decision = Decision(actor, store, run.name, store.assess()[run.name], detail)
+        yield decision
+        decision.save()
+        audit.record(kind, actor, detail, run=run)

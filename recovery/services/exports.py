@@ -1,0 +1,46 @@
+"""Downloads. Each is itself logged."""
+
+from dataclasses import dataclass
+
+import msgspec
+from django.utils.text import slugify
+
+from recovery.domain.decision_file import journal_decision
+from recovery.domain.values import Json
+from recovery.models import Actor, Claim, Role, Run
+from recovery.selectors.logs import recovery_log
+from recovery.services import audit
+from recovery.services.deciding import refuse_if
+
+
+@dataclass(frozen=True)
+class Download:
+    name: str
+    content_type: str
+    content: bytes
+
+
+def export_recovery_log(*, actor: Actor, run: Run) -> Download:
+    with audit.refusals_logged("log.exported", actor, {}, run=run):
+        actor.require(Role.AUDITOR, run.workflow)
+        audit.record("log.exported", actor, {"with_arguments": actor.sees_arguments}, run=run)
+    log = recovery_log(run, with_arguments=actor.sees_arguments)
+    return Download(f"recovery-log-{_slug(run)}.json", "application/json", _pretty(log))
+
+
+def decision_file(*, actor: Actor, claim: Claim) -> Download:
+    """A script for a framework's run; for a journal's, the briefing and the record that opens the next epoch."""
+    run = claim.run
+    refuse_if(actor.why_not_decide(Role.OPERATOR, run.workflow))
+    if claim.script:
+        return Download(f"decision_{_slug(run).replace('-', '_')}.py", "text/x-python", claim.script.encode())
+    content = _pretty(journal_decision(claim.briefing, claim.grant))
+    return Download(f"decision-{_slug(run)}.json", "application/json", content)
+
+
+def _slug(run: Run) -> str:
+    return slugify(run.name)[:60] or f"run-{run.pk}"
+
+
+def _pretty(value: Json) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"

@@ -1,0 +1,200 @@
+"""Writing what the rules derive into the tables behind the queues. No rule lives here."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+import msgspec
+from django.db.models import Model
+
+from recovery import models
+from recovery.destinations import can_look_up
+from recovery.domain.actions import Action
+from recovery.domain.asking import Inquiry, first_time, inquiry_for
+from recovery.domain.assessment import Assessment, is_doubt, is_stuck
+from recovery.domain.facts import RunFacts
+from recovery.domain.receipts import ids_in
+from recovery.domain.records import Record
+from recovery.domain.report import argument_summary
+from recovery.domain.resume_test import next_change
+from recovery.domain.scopes import reported_steps, says_shared
+from recovery.domain.times import earliest
+from recovery.selectors.lineages import Lineages, chunks
+from recovery.selectors.policy import CurrentPolicy
+
+MAX_RECEIPT_IDS = 24
+BATCH = 500
+
+
+def _encode_facts(facts: RunFacts) -> str:
+    """Sorted, so that the same facts give the same text whatever order the records came in."""
+    return msgspec.json.encode(msgspec.to_builtins(facts, str_keys=True, order="sorted")).decode()
+
+
+def inquiry_of(action: Action, policy: CurrentPolicy) -> Inquiry | None:
+    """What to ask about an action, if policy says how."""
+    destination = policy.rules.destination_of(action.run.facts.workflow, action.plan.tool)
+    return inquiry_for(action) if can_look_up(destination, action.tool) else None
+
+
+class Tables:
+    def __init__(self, lineages: Lineages, assessments: dict[str, Assessment]) -> None:
+        self.lineages = lineages
+        self.assessments = assessments
+        self.rows = lineages.rows
+        self.names = {row.pk: name for name, row in self.rows.items()}
+        self.current = {name for name, row in self.rows.items() if not lineages.is_behind(row)}
+        self.whole = [pk for pk, name in self.names.items() if name in lineages.whole]
+        self.stored_whole = [pk for pk in self.whole if self.rows[self.names[pk]].policy_revision >= 0]
+        self.differences: list[str] = []
+
+    def write(self, fresh: Sequence[Record]) -> list[str]:
+        """Gives what had to change in runs that were not behind."""
+        self._write_actions()
+        self._write_steps()
+        self._write_shared_keys(fresh)
+        self._write_runs()
+        return self.differences
+
+    def _note(self, name: str, words: str) -> None:
+        if name in self.current:
+            self.differences.append(f"{self.rows[name]}: {words}")
+
+    def _assign(self, name: str, subject: str, row: Model, values: dict[str, Any]) -> set[str]:
+        """Set the row's fields, and give those that changed."""
+        changed = {field for field, value in values.items() if getattr(row, field) != value}
+        if changed:
+            self._note(name, f"{subject} had another {', '.join(sorted(changed))}")
+        for field in changed:
+            setattr(row, field, values[field])
+        return changed
+
+    def _stored_actions(self) -> dict[tuple[str, str], models.Action]:
+        queries = [models.Action.objects.filter(run__in=chunk) for chunk in chunks(self.stored_whole)]
+        partial = self.lineages.partial
+        queries += [models.Action.objects.filter(run__in=partial, key__in=keys) for keys in chunks(self.lineages.keys)]
+        return {(self.names[row.run_id], row.key): row for query in queries for row in query}
+
+    def _write_actions(self) -> None:
+        stored = self._stored_actions()
+        changes: list[tuple[models.Action, Action, set[str]]] = []
+        for name, assessment in self.assessments.items():
+            for key, action in assessment.actions.items():
+                values = self._action_values(action)
+                row = stored.pop((name, key), None) or models.Action(run_id=self.rows[name].pk, key=key)
+                if changed := self._assign(name, f"action {key}", row, values):
+                    changes.append((row, action, changed))
+        for name, key in stored:
+            self._note(name, f"action {key} should not be there")
+        for chunk in chunks(row.pk for row in stored.values()):
+            models.Action.objects.filter(pk__in=chunk).delete()
+        known = {row.pk for row, _, _ in changes if row.pk}
+        models.Action.objects.bulk_create([row for row, _, _ in changes if not row.pk], batch_size=BATCH)
+        _update([row for row, _, _ in changes if row.pk in known], {f for _, _, fields in changes for f in fields})
+        self._write_lookups([(row, action) for row, action, fields in changes if "lookup_basis" in fields])
+        self._write_receipts([row for row, _, fields in changes if "receipt_ids" in fields], known)
+
+    def _action_values(self, action: Action) -> dict[str, Any]:
+        standing, due_at, policy = action.standing, action.due_at, self.lineages.policy
+        inquiry = inquiry_of(action, policy)
+        receipts = [each for a in action.attempts for each in (*a.receipts, *a.reported)]
+        ids = dict.fromkeys(id for each in receipts if action.tool.destination for id in ids_in(each.value))
+        return {
+            "workflow": self.lineages.workflow,
+            "tool": standing.tool,
+            "call_id": action.plan.call_id or "",
+            "step": standing.step or "",
+            "summary": argument_summary(action.plan.arguments),
+            "outcome": standing.outcome.value,
+            "flags": " ".join(standing.flags),
+            "approval": standing.approval,
+            "sent": standing.sent,
+            "disputed": standing.disputed,
+            "notable": standing.bears_on_the_verdict or due_at is not None,
+            "in_doubt": is_doubt(action),
+            "awaits_approver": action.request is not None,
+            "since": action.since,
+            "due_at": due_at,
+            # A change of policy may have mended what stopped the last look-up.
+            "lookup_basis": f"{inquiry.basis} {policy.revision(self.lineages.workflow)}" if inquiry else "",
+            "receipt_ids": "\n".join([action.tool.destination or "", *islice(ids, MAX_RECEIPT_IDS)]) if ids else "",
+        }
+
+    def _write_lookups(self, changed: list[tuple[models.Action, Action]]) -> None:
+        policy, wanted = self.lineages.policy, []
+        for row, action in changed:
+            if inquiry := inquiry_of(action, policy):
+                due_at = first_time(inquiry, policy.settle(row.workflow, row.tool))
+                wanted.append(models.Lookup(action=row, destination=action.tool.destination or "", due_at=due_at))
+        for chunk in chunks(row.pk for row, _ in changed if not row.lookup_basis):
+            models.Lookup.objects.filter(pk__in=chunk).delete()
+        fields = ["destination", "due_at", "tries", "woken_until", "lease", "leased_until"]
+        models.Lookup.objects.bulk_create(
+            wanted, BATCH, update_conflicts=True, unique_fields=["action"], update_fields=fields
+        )
+
+    def _write_receipts(self, changed: list[models.Action], known: set[int]) -> None:
+        for chunk in chunks(row.pk for row in changed if row.pk in known):
+            models.HeldReceipt.objects.filter(action__in=chunk).delete()
+        held = []
+        for row in changed:
+            destination, *ids = row.receipt_ids.split("\n")
+            held += [models.HeldReceipt(action=row, destination=destination, receipt=id) for id in ids]
+        models.HeldReceipt.objects.bulk_create(held, batch_size=BATCH)
+
+    def _write_steps(self) -> None:
+        wanted = {
+            (self.rows[name].pk, step)
+            for name, assessment in self.assessments.items()
+            for step in reported_steps(assessment.run, self.lineages.records[name].values())
+        }
+        for chunk in chunks(self.stored_whole):
+            for pk, run, step in models.Step.objects.filter(run__in=chunk).values_list("pk", "run", "name"):
+                if (run, step) not in wanted:
+                    self._note(self.names[run], f"step {step} should not be there")
+                    models.Step.objects.filter(pk=pk).delete()
+                wanted.discard((run, step))
+        for run, step in wanted:
+            self._note(self.names[run], f"step {step} was missing")
+        steps = [models.Step(run_id=run, name=step) for run, step in wanted]
+        models.Step.objects.bulk_create(steps, batch_size=BATCH, ignore_conflicts=True)
+
+    def _write_shared_keys(self, fresh: Sequence[Record]) -> None:
+        held = (record for name in self.lineages.whole for record in self.lineages.records[name].values())
+        declared = {(self.rows[record.run].pk, record.action) for record in (*held, *fresh) if says_shared(record)}
+        keys = [models.SharedKey(workflow=self.lineages.workflow, key=key, run_id=run) for run, key in declared]
+        models.SharedKey.objects.bulk_create(keys, batch_size=BATCH, ignore_conflicts=True)
+
+    def _write_runs(self) -> None:
+        fields = {"moves", "last_number"}
+        for name, assessment in self.assessments.items():
+            fields |= self._assign(name, "the run", self.rows[name], self._run_values(name, assessment))
+        _update(list(self.rows.values()), fields)
+
+    def _run_values(self, name: str, assessment: Assessment) -> dict[str, Any]:
+        run, verdict, lineages = assessment.run, assessment.verdict, self.lineages
+        others = () if name in lineages.whole else lineages.stored_actions[name].values()
+        action_times = [action.due_at for action in assessment.actions.values()]
+        action_times += [row.due_at for row in others if row.key not in lineages.keys]
+        saved = run.checkpoint.at if run.checkpoint else None
+        return {
+            "root": run.root,
+            # A run with a framework's files is always read whole, so its facts are never needed.
+            "facts": "" if run.facts.snapshots else _encode_facts(run.facts),
+            "has_files": bool(run.facts.snapshots),
+            "policy_revision": lineages.policy.revision(lineages.workflow),
+            "state": verdict.state.value,
+            "blockers": "lifecycle" if run.ending else " ".join(check.name for check in verdict.blockers),
+            "stuck": is_stuck(run, verdict),
+            "since": run.last_sign or saved or self.rows[name].created_at,
+            "due_at": earliest(next_change(run), *action_times),
+        }
+
+
+def _update(rows: Sequence[Model], fields: set[str]) -> None:
+    if len(rows) == 1:
+        rows[0].save(update_fields=fields)
+    elif rows:
+        # An upsert is one plain statement, where bulk_update builds a CASE for every field of every row.
+        manager = type(rows[0])._default_manager
+        manager.bulk_create(rows, BATCH, update_conflicts=True, unique_fields=["id"], update_fields=fields)
