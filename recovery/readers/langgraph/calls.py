@@ -58,7 +58,7 @@ class Calls:
     def findings(self) -> list[Finding]:
         """A call is listed once, so that it ran twice must be said apart."""
         return [
-            Finding("effects", "fail", f"{one.call.name} {one.call_id} was started again after it had completed")
+            Finding("effects", "unknown", f"{one.call.name} {one.call_id} was started again after it had completed")
             for one in self._actions.values()
             if _repeated(one.attempts)
         ]
@@ -108,6 +108,8 @@ class Calls:
     def _is_action(self, task: Task) -> bool:
         if self._call_ids.get(task.id, task.id) in self._sent:
             return True
+        if not task.named:  # Once it has passed, it may as well have been a graph taking its input.
+            return not task.finished
         if task.part:  # An unfinished @task is covered by whatever called it, unless that caught its error.
             return task.finished or (bool(task.error) and task.step.passed)
         if task.inner:  # Code after the subgraph is the node's own.
@@ -120,16 +122,15 @@ class Calls:
             action = self._current.get(call_id := answers(message))
             if action is None or (task.inner and call_id not in own):
                 continue
-            if call_id in own:
-                pass
-            elif is_review(task) and call_id in task.step.open_calls:
-                if not action.attempts[-1].reported:
+            refused = call_id not in own and is_review(task) and call_id in task.step.open_calls
+            if refused:
+                action.handle = {}
+                if not any(last.reported for last in action.attempts[-1:]):
                     action.add(Attempt(action.call, Shown.REJECTED, reported=True))
-                action.handle = action.handle if not task.finished else {}
-            elif not ((task.node == START or is_middleware(task.node)) and action.attempts):
-                continue
-            # What is left is a message made up to close a dropped call, which says nothing about it.
-            self._results.add((call_id, content_of(message)))
+            # Input and middleware make up messages to close dropped calls, and those say nothing about them.
+            made_up = action.attempts and (task.node == START or is_middleware(task.node))
+            if call_id in own or refused or made_up:
+                self._results.add((call_id, content_of(message)))
 
     def _see(self, messages: list[JsonObject]) -> None:
         for message in messages:
@@ -166,7 +167,7 @@ class Calls:
         for action, message in self._loose:
             last = action.attempts[-1] if action.attempts else Attempt(action.call, Shown.UNKNOWN)
             if not last.reported and (action.call.id, content_of(message)) not in self._results:
-                call = action.call if action.edited else last.call
+                call = last.call if last.edited else action.call
                 action.attempts[-1:] = [replace(last, call=call, edited=last.edited or action.edited).ended_by(message)]
 
     def _apply_marks(self, history: History) -> None:

@@ -121,8 +121,10 @@ def _plan_past(plan: _Plan, item: _Item) -> None:
         plan.redo.append(_to_redo(answer, call.call_id))
     elif item.supplied and call.shown is Shown.UNKNOWN:
         plan.marks[call.call_id] = item.mark(replaces=Shown.UNKNOWN)
-        if call.error and not call.plain_step:
-            plan.correct.append(item.given)
+    else:
+        return
+    if call.error and not call.plain_step:
+        plan.correct.append(item.given if item.supplied else item.names)
 
 
 def _plan_open(plan: _Plan, items: list[_Item]) -> None:

@@ -6,8 +6,10 @@ from threading import Barrier
 from typing import Literal
 
 import pytest
+from langchain.agents.middleware import ToolRetryMiddleware
 from langchain_core.tools import tool
 from langgraph.graph import START, StateGraph
+from langgraph.pregel._loop import PregelLoop
 from langgraph.types import Command
 
 from recovery.domain.answers import Answer, Instruction
@@ -141,6 +143,12 @@ def test_a_thread_that_moved_only_inside_a_subgraph_is_refused(lab):
     decision = Decision(lab, build, a=DO)
     lab.run_killed(build, "b", value=None)
     decision.refuses("has moved")
+
+
+def test_a_release_that_reruns_finished_tasks_in_a_subgraph_is_refused(lab, monkeypatch):
+    decision = Decision(lab, killed(lab, "subgraph", "after"))
+    monkeypatch.setattr(PregelLoop, "_reapplies_pending_writes", property(lambda loop: not loop.is_nested))
+    decision.refuses("upgrade")
 
 
 def test_another_graph_or_a_replay_is_refused(lab):
@@ -312,6 +320,17 @@ def test_a_call_behind_the_head_is_made_first_by_the_callers_function(lab):
     after = decision.completes(redo=lambda call_id, tool, arguments: lab.effect("again", arguments) or {"id": 7})
     assert lab.entries[1:] == [["again", {"order": "a", "cents": 100}], ["b", None]]
     assert (call_named(after, "a").shown, call_named(after, "a").result) == ("completed", {"id": 7})
+    assert decision.output["messages"][2].content == '{"id": 7}'
+
+
+def test_an_error_that_only_a_parallel_task_has_stored_is_replaced_too(lab):
+    lab.timeouts.add("a")
+    build = lab.agent([refund("a"), email("b")], middleware=[ToolRetryMiddleware(max_retries=0)])
+    lab.run_killed(build, "b", "before", once_saved=["a"])
+    decision = Decision(lab, build, b=DO)
+    assert call_named(decision.completes(), "a").supplied_receipt == RECEIPT
+    results = [message.content for message in decision.output["messages"] if message.type == "tool"]
+    assert (results, lab.effects) == (['{"refund_id":"re_found"}', "accepted"], ["a", "b"])
 
 
 def test_a_result_that_was_not_kept_is_said_to_be_so(lab):

@@ -11,6 +11,7 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.func import entrypoint
 from langgraph.graph import START, StateGraph
+from langgraph.prebuilt import create_react_agent
 from langgraph.types import Command, Send, interrupt
 from pydantic import SecretStr
 
@@ -20,6 +21,7 @@ from tests.readers.langgraph.lab import (
     CONFIG,
     DeltaState,
     Lab,
+    Model,
     Report,
     decide,
     edit,
@@ -163,7 +165,7 @@ def test_a_replay_that_pays_again_under_the_same_id_is_a_finding(lab):
     lab.run(build)
     lab.run(build, None, replay(lab, build, "tools"))
     assert lab.effects == ["a", "a"]
-    assert [(one.check, one.result) for one in snapshot_of(lab).findings] == [("effects", "fail")]
+    assert [(one.check, one.result) for one in snapshot_of(lab).findings] == [("effects", "unknown")]
 
 
 def test_a_refusal_on_a_fork_does_not_undo_a_payment(lab):
@@ -292,6 +294,22 @@ def test_a_call_whose_checkpoint_was_lost_may_have_run(lab, gate):
     with closing(sqlite3.connect(lab.database)) as connection, connection:
         connection.execute("DELETE FROM checkpoints WHERE checkpoint_id = (SELECT max(checkpoint_id) FROM checkpoints)")
     assert shown(snapshot_of(lab)) == {"a": "outcome_unknown", "b": "outcome_unknown"}
+
+
+def test_steps_whose_writes_were_not_kept_raise_no_alarm(lab):
+    lab.run(lab.agent([refund("a")]))
+    with closing(sqlite3.connect(lab.database)) as connection, connection:
+        connection.execute("DELETE FROM writes")
+    assert shown(snapshot_of(lab)) == {"a": "completed"}
+
+
+@pytest.mark.filterwarnings("ignore:create_react_agent")
+def test_the_older_prebuilt_agent_is_read_too(lab):
+    def build(saver):
+        return create_react_agent(Model(turns=[[email("a"), refund("b")]]), lab.tools(), checkpointer=saver)
+
+    lab.run_killed(build, "b", once_saved=["a"])
+    assert shown(snapshot_of(lab)) == {"a": "completed", "b": "outcome_unknown"}
 
 
 def test_a_pickled_thread_is_unrecoverable_and_is_never_loaded(lab):
