@@ -5,10 +5,11 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 import pytest
+import time_machine
 from hypothesis import HealthCheck, settings
 
 from tests.support import browser as chromium
-from tests.support import programs, servers
+from tests.support import journals, programs, servers
 from tests.support.console import Console, is_console_variable
 
 TESTS = Path(__file__).parent
@@ -113,3 +114,12 @@ def page(browser):
 def console(tmp_path):
     """The real command, with an empty home of its own."""
     return Console(tmp_path / "home")
+
+
+@pytest.fixture
+def world(db, tmp_path):
+    """A console whose clock stands still at `journals.LATER` until a test moves it."""
+    from tests.support.world import World
+
+    with time_machine.travel(journals.LATER, tick=False) as clock:
+        yield World(tmp_path, clock)
