@@ -1,0 +1,1 @@
+"""`make demo`: a payment service, the console, and interrupted runs to recover."""

@@ -1,0 +1,38 @@
+import argparse
+import sys
+
+from examples.demo.processes import DemoFailed, interrupt_on_stop_signals
+
+PORT = 8470
+PAYMENTS_PORT = 8471
+
+
+def main() -> int:
+    argparse.ArgumentParser(
+        prog="python -m examples.demo",
+        description=f"Serve a throwaway console with interrupted runs to recover, on port {PORT} or any free one.",
+    ).parse_args()
+    interrupt_on_stop_signals()
+    try:
+        _serve()
+    except KeyboardInterrupt:
+        print("\nThe demo has ended, and its files are removed.")
+    except DemoFailed as error:
+        print(f"demo: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _serve() -> None:
+    print("Starting a payment service, a LangGraph agent and the console...", flush=True)
+    # Django is slow to import, and Ctrl-C must be quiet from the first moment.
+    from examples.demo.guide import guide
+    from examples.demo.stage import staged
+
+    with staged(PORT, PAYMENTS_PORT) as demo:
+        print(guide(demo), flush=True)
+        raise DemoFailed(f"the console stopped by itself, with status {demo.server.wait()}")
+
+
+if __name__ == "__main__":
+    sys.exit(main())
