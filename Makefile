@@ -4,11 +4,12 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 SOURCE := $(wildcard console recovery examples client benchmarks) manage.py
 WORKERS ?= 2
 
-.PHONY: help demo test lint format constraints
+.PHONY: help demo test bench lint format constraints
 
 help:
 	@echo "make demo         start the console with interrupted runs to recover"
 	@echo "make test         run the tests on SQLite, then the database tests on PostgreSQL"
+	@echo "make bench        measure against the targets; ONLY=name runs one benchmark"
 	@echo "make lint         check style, types, layers and migrations"
 	@echo "make format       fix what ruff can fix"
 	@echo "make constraints  pin the newest versions that pyproject.toml allows"
@@ -19,6 +20,9 @@ demo: .venv/installed-demo
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n $(WORKERS)
 	$(BIN)/pytest -q -n $(WORKERS) --database=postgresql
+
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks $(ONLY)
 
 # These load the settings, which must not reach the developer's own console.
 lint: export RECOVERY_HOME := $(CURDIR)/.venv/lint-home
