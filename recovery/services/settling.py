@@ -10,6 +10,7 @@ from recovery.domain.attempts import Disposition
 from recovery.domain.dispositions import Choice, disposition_body, evidence_basis, option
 from recovery.domain.errors import BadInput, Refused
 from recovery.domain.history import damage_of, rivals_at
+from recovery.domain.policy import WorkflowPolicy
 from recovery.domain.records import Own
 from recovery.domain.times import CLOCK_SKEW, format_time
 from recovery.domain.values import JsonObject, canonical, digest
@@ -67,6 +68,11 @@ def repair_history(
         return _carry_out(decision, Proposal.Kind.REPAIR, damage, body, digest(rivals), confirmation)
 
 
+def accepts_risk_alone(actor: Actor, workflow: str, rules: WorkflowPolicy) -> bool:
+    """Whether a typed confirmation stands in for the second person."""
+    return not rules.second_person and actor.has(Role.APPROVER, workflow)
+
+
 def _carry_out(
     decision: Decision, kind: Proposal.Kind, subject: str, body: JsonObject, basis: str, confirmation: str
 ) -> Proposal | None:
@@ -74,7 +80,7 @@ def _carry_out(
     decision.detail |= _for_the_log(body)
     row.proposals.filter(kind=kind, subject=subject, status=Proposal.Status.OPEN).update(status=Proposal.Status.LAPSED)
     if body.get("risk"):
-        if decision.store.rules.second_person or not actor.has(Role.APPROVER, row.workflow):
+        if not accepts_risk_alone(actor, row.workflow, decision.store.rules):
             if actor.user_id is None:
                 raise Refused("forbidden", "Only a person can accept a risk.")
             data = msgspec.json.encode(body).decode()
