@@ -85,10 +85,11 @@ class Server(BaseApplication):  # type: ignore[misc]  # gunicorn has no type hin
             "graceful_timeout": REQUEST_GRACE_SECONDS,
             "control_socket_disable": True,
             "loglevel": "warning",
+            "post_worker_init": _start_background_work,
             "when_ready": lambda _arbiter: print(greeting, flush=True),
         }
         if not settings.REDIS_URL:
-            self.options |= {"post_worker_init": _start_celery, "worker_exit": _end_with_celery}
+            self.options["worker_exit"] = _end_with_celery
         super().__init__()
 
     def load_config(self) -> None:
@@ -101,8 +102,12 @@ class Server(BaseApplication):  # type: ignore[misc]  # gunicorn has no type hin
         return application
 
 
-def _start_celery(_process: Any) -> None:
-    workers.start_embedded()
+def _start_background_work(_process: Any) -> None:
+    from recovery.services.uptime import start_pulsing
+
+    start_pulsing()
+    if not settings.REDIS_URL:
+        workers.start_embedded()
 
 
 def _end_with_celery(_arbiter: Any, process: Any) -> None:

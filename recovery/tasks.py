@@ -2,7 +2,7 @@
 
 from celery import shared_task
 
-from recovery.services import lookups, sweeping
+from recovery.services import lookups, resuming, sweeping
 
 BATCHES_PER_SWEEP = 10
 
@@ -11,6 +11,7 @@ BATCHES_PER_SWEEP = 10
 def sweep() -> None:
     sweeping.catch_up(batches=BATCHES_PER_SWEEP)
     lookups.wake_due_lookups()
+    resuming.resume_ready_runs()
 
 
 @shared_task

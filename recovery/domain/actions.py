@@ -108,20 +108,23 @@ class Action:
     def granted(self) -> Approval | None:
         return next((approval for approval in self.approvals if approval.status == Status.GRANTED), None)
 
+    @property
+    def denied(self) -> bool:
+        newest = latest_approval(self.approvals)
+        return newest is not None and newest.status == Status.DENIED
+
     @cached_property
     def outcome(self) -> Outcome:
         said = self.disposition["disposition"] if self.disposition and not self.disposition.get("again") else None
-        newest = latest_approval(self.approvals)
-        denied = newest is not None and newest.status == Status.DENIED
         table = (
             (Outcome.SKIPPED, said == Disposition.SKIP),
             (Outcome.COMPENSATED, said == Disposition.UNDONE),
             (Outcome.COMPLETED, self.receipts),
             (Outcome.NOT_STARTED, self.attempts and self.read_only),
             (Outcome.IN_FLIGHT, len(self.open_attempts) == 1 and self.open_attempts[0].in_flight_until),
-            (Outcome.UNKNOWN, self.open_attempts or (self.claimed and not (self.attempts or denied))),
+            (Outcome.UNKNOWN, self.open_attempts or (self.claimed and not (self.attempts or self.denied))),
             (Outcome.FAILED, self.attempts and self.attempts[-1].refused and not self.attempts[-1].not_applied),
-            (Outcome.REJECTED, denied),
+            (Outcome.REJECTED, self.denied),
             (Outcome.AWAITING_APPROVAL, self.needs_approval and not self.granted),
         )
         return next((outcome for outcome, holds in table if holds), Outcome.NOT_STARTED)

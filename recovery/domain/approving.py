@@ -20,7 +20,7 @@ class Change:
 
 def open_to_approver(action: Action) -> Approval | None:
     """The approval that an approver would grant, renew or deny. A denial can be thought better of."""
-    denied = action.outcome == Outcome.REJECTED and not action.run.ending
+    denied = action.denied and action.outcome in (Outcome.REJECTED, Outcome.FAILED) and not action.run.ending
     return action.request or (latest_approval(action.approvals) if denied else None)
 
 

@@ -59,7 +59,7 @@ def why_not_hand_off(assessment: Assessment) -> Refused | None:
     run, grant = assessment.run, assessment.run.grant
     if not grant or grant.status != GrantStatus.WAITING:
         return no_grant(grant)
-    if any(epoch.live for each in run.ancestry for epoch in each.facts.epochs.values()):
+    if run.facts.held:
         return Refused("not_applicable", "This run has a client, so one of its workers claims the grant.")
     return None
 

@@ -14,6 +14,7 @@ class Epoch(msgspec.Struct, omit_defaults=True):
     has_heartbeat: bool = False
     stopped_at: datetime | None = None
     live: bool = False
+    held: bool = False  # The console opened it, for one process.
 
     @property
     def last_seq(self) -> int:

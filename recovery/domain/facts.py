@@ -57,6 +57,11 @@ class RunFacts(msgspec.Struct, omit_defaults=True):
         return any(epoch.spans for epoch in self.epochs.values())
 
     @property
+    def held(self) -> bool:
+        """Whether it has a client, so that only the console may open its next epoch."""
+        return any(epoch.held for epoch in self.epochs.values())
+
+    @property
     def only_files(self) -> bool:
         return bool(self.snapshots) and not self.has_journal
 
@@ -117,7 +122,8 @@ class RunFacts(msgspec.Struct, omit_defaults=True):
 
     def _add_from_worker(self, record: Record, future: bool) -> None:
         epoch = self.epochs.setdefault(record.epoch, Epoch())
-        epoch.live |= record.origin == Origin.LIVE
+        epoch.live |= record.origin != Origin.IMPORT
+        epoch.held |= record.origin in (Origin.HOLDER, Origin.CONSOLE)
         self.clock_ahead |= future
         if not future:
             epoch.last_sign = latest(epoch.last_sign, record.at)
@@ -189,8 +195,8 @@ def _open_epochs(facts: RunFacts, openings: Iterable[Record]) -> None:
             facts.started = facts.started or record
         else:
             epoch.resumed_at = earliest(epoch.resumed_at, record.at)
-            # The console's own claim may start from a framework's saved state, which is no journal checkpoint.
-            if record.origin != Origin.LIVE:
+            # A refresh that the console grants may start from no checkpoint at all.
+            if record.origin != Origin.CONSOLE:
                 facts.unseen_checkpoints.add(record["checkpoint"])
 
 

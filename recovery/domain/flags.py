@@ -47,12 +47,19 @@ def _unacknowledged(action: Action, name: str, causes: Iterable[Cause]) -> dict[
 
 
 def _by_signature(lineage: list[Action]) -> Twins:
-    attempts = {attempt: action.key for action in lineage for attempt in action.attempts if attempt.may_have_acted}
+    attempts = {attempt: action.key for action in lineage for attempt in _comparable(action)}
     twins: Twins = defaultdict(list)
     for attempt in sorted(attempts, key=lambda each: (len(each.run.ancestry), each.order)):
-        if attempt.plan.arguments_digest and not attempt.plan.plain_step:
-            twins[attempt.plan.signature].append((attempts[attempt], attempt))
+        twins[attempt.plan.signature].append((attempts[attempt], attempt))
     return twins
+
+
+def _comparable(action: Action) -> Iterator[Attempt]:
+    for attempt in action.attempts:
+        # What another lineage sent under a shared key with other arguments is a contradiction, not a twin.
+        known_here = attempt.run.root == action.run.root or attempt.plan.signature == action.plan.signature
+        if attempt.may_have_acted and known_here and attempt.plan.arguments_digest and not attempt.plan.plain_step:
+            yield attempt
 
 
 def _duplicate(action: Action) -> Iterator[Cause]:
@@ -79,10 +86,8 @@ def _repeats_itself(action: Action) -> Iterator[Cause]:
 
 
 def _repeats_another(action: Action, twins: Twins) -> Iterator[Cause]:
-    for attempt in action.attempts:
-        if attempt.may_have_acted and not (
-            attempt.plan.plain_step or action.run.policy.tool(attempt.plan.tool).may_repeat
-        ):
+    for attempt in _comparable(action):
+        if not action.run.policy.tool(attempt.plan.tool).may_repeat:
             for key, other in twins.get(attempt.plan.signature, ()):
                 if key != action.key and attempt.follows(other) and not _share_a_receipt(attempt, other):
                     yield other.id, f"{key} was sent earlier with the same tool and arguments"

@@ -11,7 +11,8 @@ from recovery.domain.values import Json, JsonObject, digest
 
 class Origin(StrEnum):
     IMPORT = "import"
-    LIVE = "live"
+    LIVE = "live"  # Sent to the API, and timed by the console's clock.
+    HOLDER = "holder"  # The same, by the process that holds its epoch.
     CONSOLE = "console"
 
 

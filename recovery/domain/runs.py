@@ -71,6 +71,11 @@ class Run:
     def checkpoint(self) -> Checkpoint | None:
         return checkpoint_under_test(self.facts)
 
+    @property
+    def next_key(self) -> str | None:
+        """The action that the checkpoint names as the next."""
+        return self.checkpoint.get("next_action", {}).get("action") if self.checkpoint else None
+
     @cached_property
     def owner(self) -> str | None:
         return self.facts.opening.get("owner") or (self.checkpoint.get("owner") if self.checkpoint else None)
@@ -90,7 +95,7 @@ class Run:
     @property
     def stopped_by_a_person(self) -> bool:
         """Someone stopped it, and nobody has let it go on since."""
-        decisions = self.facts.own_of(Own.FENCED, Own.GRANT_ISSUED)
+        decisions = [each for each in self.facts.own_of(Own.FENCED, Own.GRANT_ISSUED) if not each.get("automatic")]
         return bool(decisions) and decisions[-1].type == Own.FENCED and bool(self.fenced_at(self.facts.highest_epoch))
 
     def observations(self, subject: str) -> list[Record]:

@@ -28,6 +28,7 @@ class Trail:
     gated: bool = False  # An approval record called for an approval, here or in an ancestor.
     counted: list[Record] = field(default_factory=list)
     _permits: dict[str, Record] = field(default_factory=dict)
+    _unpermitted: set[tuple[int, int]] = field(default_factory=set)
     _dispatches: dict[tuple[int, int | None], Attempt] = field(default_factory=dict)
     _epoch_plans: dict[int, Plan] = field(default_factory=dict)
 
@@ -35,6 +36,8 @@ class Trail:
         """`approval_actions` gives the one action that each approval id of this run is for."""
         permits = sorted((r for r in records if r.type == Own.PERMIT), key=lambda r: (r["answer"] == "go", r.moment))
         self._permits = {permit["dispatch"]: permit for permit in permits}
+        denied = {digest for digest, permit in self._permits.items() if permit["answer"] != "go"}
+        self._unpermitted = {(record.epoch, record.seq) for record in records if record.digest in denied}
         for record, order in _in_order(self.run, filter(self._counts, records), not_before):
             self.counted.append(record)
             if record.type in PLANS:
@@ -53,7 +56,9 @@ class Trail:
 
     def _counts(self, record: Record) -> bool:
         permit = self._permits.get(record.digest)
-        if record.type == Own.PERMIT or (permit and permit["answer"] == "refused"):
+        if record.type == Own.PERMIT or (permit and (permit["answer"] == "refused" or "same_as" in permit.body)):
+            return False
+        if record.type == "action.not_sent" and (record.epoch, record.get("dispatch")) in self._unpermitted:
             return False
         return not (record.type in _IGNORED_WHEN_LATE and self.run.facts.is_late(record))
 

@@ -1,10 +1,12 @@
 from recovery.models.accounts import Actor, Role, RoleAssignment, SetupLink, User
 from recovery.models.audit import AuditEntry
-from recovery.models.decisions import Claim, Proposal
+from recovery.models.decisions import Claim, IssuedGrant, Proposal
 from recovery.models.derived import Action, HeldReceipt, Run, SharedKey, Step
+from recovery.models.live import Holder, Uptime
 from recovery.models.lookups import Lookup
 from recovery.models.policy import PolicyVersion
 from recovery.models.records import StoredRecord
+from recovery.models.tokens import Token
 
 __all__ = [
     "Action",
@@ -12,6 +14,8 @@ __all__ = [
     "AuditEntry",
     "Claim",
     "HeldReceipt",
+    "Holder",
+    "IssuedGrant",
     "Lookup",
     "PolicyVersion",
     "Proposal",
@@ -22,5 +26,7 @@ __all__ = [
     "SharedKey",
     "Step",
     "StoredRecord",
+    "Token",
+    "Uptime",
     "User",
 ]

@@ -44,6 +44,13 @@ class Proposal(models.Model):
         return msgspec.json.decode(self.data, type=dict)
 
 
+class IssuedGrant(models.Model):
+    """Finds a grant's run by its id. The run's records say how the grant stands."""
+
+    id = models.CharField(max_length=40, primary_key=True)
+    run = models.ForeignKey("Run", models.CASCADE, related_name="issued_grants")
+
+
 class Claim(models.Model):
     """The answer to a claim, kept so that asking again gives the same one."""
 

@@ -20,6 +20,8 @@ class Run(models.Model):
     policy_revision = models.BigIntegerField(default=-1)
     state = models.CharField(max_length=20, blank=True)
     blockers = models.TextField(blank=True)  # Check names, with spaces between. None means ready.
+    grant = models.CharField(max_length=40, blank=True)  # One that waits for a worker.
+    resumes_itself = models.BooleanField(default=False)
     stuck = models.BooleanField(default=False)
     since = models.DateTimeField(default=timezone.now)  # When it was last known to move.
     due_at = models.DateTimeField(null=True)
@@ -31,6 +33,8 @@ class Run(models.Model):
             models.Index(fields=["workflow", "policy_revision"], name="runs_by_policy"),
             models.Index(fields=["policy_revision"], name="runs_by_default_policy"),
             models.Index(fields=["since", "id"], condition=Q(stuck=True), name="stuck_queue"),
+            models.Index(fields=["since", "id"], condition=~Q(grant=""), name="waiting_grants"),
+            models.Index(fields=["since", "id"], condition=Q(resumes_itself=True), name="runs_to_resume"),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="due_runs"),
         ]
 

@@ -17,8 +17,9 @@ from recovery.domain.assessment import Assessment, assess_runs
 from recovery.domain.facts import RunFacts, fold
 from recovery.domain.policy import WorkflowPolicy
 from recovery.domain.records import Record
-from recovery.domain.runs import Run, link_runs
+from recovery.domain.runs import Outage, Run, link_runs
 from recovery.domain.scopes import links_to_follow, says_shared
+from recovery.selectors.outages import outages
 from recovery.selectors.policy import CurrentPolicy, current_policy
 
 T = TypeVar("T")
@@ -62,6 +63,10 @@ class Lineages:
     @cached_property
     def policy(self) -> CurrentPolicy:
         return self._given[1] or current_policy()
+
+    @cached_property
+    def outages(self) -> list[Outage]:
+        return outages()
 
     @property
     def rules(self) -> WorkflowPolicy:
@@ -123,7 +128,9 @@ class Lineages:
             self.include({parent for name in list(self.rows) if (parent := self.facts(name).parent)})
             if count[0] != len(self.rows):
                 continue
-            runs = link_runs(map(self.facts, self.rows), self.rules, self.now)
+            facts = [self.facts(name) for name in self.rows]
+            live = any(epoch.live for each in facts for epoch in each.epochs.values())
+            runs = link_runs(facts, self.rules, self.now, self.outages if live else ())
             roots = {runs[name].root for name in self.whole}
             self.read_whole([name for name, run in runs.items() if run.root in roots])
             if count[1] == len(self.whole):

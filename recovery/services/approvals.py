@@ -5,9 +5,12 @@ import secrets
 from recovery.domain.actions import Action
 from recovery.domain.approvals import Status
 from recovery.domain.approving import covering, open_to_approver, request_body, why_not_answer, why_not_grant
+from recovery.domain.claims import may_go_on_alone
 from recovery.domain.errors import Refused
+from recovery.domain.grants import GrantKind
 from recovery.models import Actor, Role, Run
 from recovery.services.deciding import Decision, deciding, refuse_if
+from recovery.services.runs import issue_grant
 
 
 def new_approval_id() -> str:
@@ -33,6 +36,11 @@ def grant_approval(
             "self_approved": decision.detail.get("self_approved"),
         }
         decision.write("approval.granted", body)
+        if decision.store.rules.resume == "after_approval":
+            decision.save()
+            if may_go_on_alone(decision.assessment):
+                decision.detail["resumed"] = 'on the approver\'s word, as policy says resume = "after_approval"'
+                issue_grant(decision, GrantKind.RESUME)
 
 
 def renew_approval(*, actor: Actor, run: Run, version: int, key: str, reason: str = "") -> None:

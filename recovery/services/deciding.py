@@ -57,7 +57,7 @@ class Decision:
 
     def save(self) -> None:
         self.store.take(self.records)
-        self.detail["records"] = [record.digest for record in self.records]
+        self.detail["records"] = [*self.detail.get("records", []), *(record.digest for record in self.records)]
         self.assessment = self.store.save()[self.name]
         self.records = []
 

@@ -59,7 +59,7 @@ def new_run(*, actor: Actor, run: Run, version: int, reason: str, name: str = ""
         decision.write(Own.FENCED, {**_fence(decision.assessment), "reason": why})
         limits = old.facts.opening.get("limits")
         decision.write(Own.CREATED, {"parent": old.name, "owner": old.owner, "limits": limits, "reason": why}, run=name)
-        decision.write(Own.GRANT_ISSUED, {**_grant(decision, GrantKind.NEW_RUN), "epoch": 0}, run=name)
+        decision.write(Own.GRANT_ISSUED, {**_grant(decision, GrantKind.NEW_RUN, name), "epoch": 0}, run=name)
     return store.rows[name]
 
 
@@ -71,21 +71,22 @@ def _successor_name(decision: Decision, wanted: str) -> str:
     return next(name for name in names if not Run.objects.filter(workflow=run.facts.workflow, name=name).exists())
 
 
-def issue_grant(decision: Decision, kind: GrantKind) -> None:
+def issue_grant(decision: Decision, kind: GrantKind, *, automatic: bool = False) -> None:
     run = decision.assessment.run
     newest = run.facts.newest_snapshot
     reviewed = {"checkpoint": run.checkpoint and run.checkpoint.digest, "snapshot": newest and newest.digest}
     decision.detail["test"] = verdict_report(decision.assessment)
-    decision.write(Own.GRANT_ISSUED, {**_grant(decision, kind), **_fence(decision.assessment), **reviewed})
+    decision.write(
+        Own.GRANT_ISSUED,
+        {**_grant(decision, kind, run.name), **_fence(decision.assessment), **reviewed, "automatic": automatic or None},
+    )
 
 
-def _grant(decision: Decision, kind: GrantKind) -> JsonObject:
-    decision.detail |= {
-        "grant": f"gr-{secrets.token_hex(8)}",
-        "permissions": granted_permissions(decision.assessment, kind),
-    }
+def _grant(decision: Decision, kind: GrantKind, run: str) -> JsonObject:
+    issued = decision.store.rows[run].issued_grants.create(id=f"gr-{secrets.token_hex(8)}")
+    decision.detail |= {"grant": issued.id, "permissions": granted_permissions(decision.assessment, kind)}
     return {
-        "grant": decision.detail["grant"],
+        "grant": issued.id,
         "kind": kind.value,
         "expires_at": decision.store.now + decision.store.rules.grant_ttl,
         "reason": decision.detail.get("reason") or None,

@@ -9,6 +9,7 @@ from recovery import models
 from recovery.domain.assessment import Assessment
 from recovery.domain.facts import RESHAPING, is_news
 from recovery.domain.history import mends, torn_marks
+from recovery.domain.holds import why_not_admit
 from recovery.domain.records import PLANS, Origin, Own, Record, own_record
 from recovery.domain.runs import Run
 from recovery.domain.scopes import link_of, says_shared
@@ -61,8 +62,12 @@ class Store(Lineages):
 
     def take(self, records: Iterable[Record]) -> None:
         """Add records that are `unseen`, reading a lineage whole if they change more than their own actions."""
-        before = {name: _situation(run) for name, run in self.linked().items()}
+        runs = self.linked()
+        before = {name: _situation(run) for name, run in runs.items()}
         taken = [record for record in records if record.type != Own.WHOLE or self._mends(record)]
+        for record in taken if any(run.facts.held for run in runs.values()) else ():
+            if record.origin != Origin.CONSOLE and (refusal := why_not_admit(runs, record)):
+                raise refusal
         self.read_whole({record.run for record in taken if _reshapes(record)})
         steps: set[str] = set()
         for record in taken:
@@ -76,6 +81,16 @@ class Store(Lineages):
         self.fresh += taken
         self.read_whole([name for name, run in self.linked().items() if before.get(name) != _situation(run)])
         self._touch_steps(steps)
+
+    def retract(self, records: Iterable[Record]) -> None:
+        """Take back what was taken only to see what the rules would say. Its run is whole, or it is about an action."""
+        for record in records:
+            if self.records[record.run].get(record.digest) in self.fresh:
+                del self.records[record.run][record.digest]
+                self.fresh = [each for each in self.fresh if each.digest != record.digest]
+                self._news = [each for each in self._news if each.digest != record.digest]
+                if record.run in self.whole:
+                    self._facts.pop(record.run, None)
 
     def _fold_in(self, record: Record) -> set[str]:
         """The steps whose claim it may have changed."""

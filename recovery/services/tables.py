@@ -12,13 +12,14 @@ from recovery.destinations import can_look_up
 from recovery.domain.actions import Action
 from recovery.domain.asking import Inquiry, first_time, inquiry_for
 from recovery.domain.assessment import Assessment, is_doubt, is_stuck
+from recovery.domain.claims import grant_for_workers, resumes_itself
 from recovery.domain.facts import RunFacts
 from recovery.domain.receipts import ids_in
 from recovery.domain.records import Record
 from recovery.domain.report import argument_summary
 from recovery.domain.resume_test import next_change
 from recovery.domain.scopes import reported_steps, says_shared
-from recovery.domain.times import earliest
+from recovery.domain.times import END_OF_TIME, earliest
 from recovery.selectors.lineages import Lineages, chunks
 from recovery.selectors.policy import CurrentPolicy
 
@@ -63,8 +64,10 @@ class Tables:
     def _assign(self, name: str, subject: str, row: Model, values: dict[str, Any]) -> set[str]:
         """Set the row's fields, and give those that changed."""
         changed = {field for field, value in values.items() if getattr(row, field) != value}
-        if changed:
-            self._note(name, f"{subject} had another {', '.join(sorted(changed))}")
+        # An outage puts deadlines off, and coming due early does no harm.
+        early = "due_at" in changed and (was := row.__dict__["due_at"]) and was < (values["due_at"] or END_OF_TIME)
+        if wrong := changed - ({"due_at"} if early and self.lineages.outages else set()):
+            self._note(name, f"{subject} had another {', '.join(sorted(wrong))}")
         for field in changed:
             setattr(row, field, values[field])
         return changed
@@ -176,7 +179,7 @@ class Tables:
         others = () if name in lineages.whole else lineages.stored_actions[name].values()
         action_times = [action.due_at for action in assessment.actions.values()]
         action_times += [row.due_at for row in others if row.key not in lineages.keys]
-        saved = run.checkpoint.at if run.checkpoint else None
+        saved, grant = run.checkpoint.at if run.checkpoint else None, grant_for_workers(run)
         return {
             "root": run.root,
             # A run with a framework's files is always read whole, so its facts are never needed.
@@ -185,6 +188,8 @@ class Tables:
             "policy_revision": lineages.policy.revision(lineages.workflow),
             "state": verdict.state.value,
             "blockers": "lifecycle" if run.ending else " ".join(check.name for check in verdict.blockers),
+            "grant": grant.id if grant else "",
+            "resumes_itself": resumes_itself(assessment),
             "stuck": is_stuck(run, verdict),
             "since": run.last_sign or saved or self.rows[name].created_at,
             "due_at": earliest(next_change(run), *action_times),

@@ -1,0 +1,93 @@
+"""Reads that only the pages need."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from recovery.domain.values import digest
+from recovery.models import Action, Actor, Claim, Lookup, PolicyVersion, Proposal, Run, User
+from recovery.selectors import queues
+from recovery.selectors.runs import RunView, runs_visible_to
+
+
+def doubts(actor: Actor) -> QuerySet[Action]:
+    """The outcome-unknown queue. `proposed` marks those that already wait for a second person."""
+    proposals = Proposal.objects.filter(run=OuterRef("run"), subject=OuterRef("key"), status=Proposal.Status.OPEN)
+    return queues.unknown_queue(actor).annotate(proposed=Exists(proposals))
+
+
+def expired_queue(actor: Actor) -> QuerySet[Action]:
+    return queues.approval_queue(actor).exclude(approval="pending")
+
+
+def ready_queue(actor: Actor) -> QuerySet[Run]:
+    return queues.stuck_queue(actor).filter(blockers="")
+
+
+def newest_runs(actor: Actor) -> QuerySet[Run]:
+    return runs_visible_to(actor).order_by("-id")
+
+
+def next_in(queue: QuerySet[Any], row: Run | Action | Proposal) -> int | None:
+    """The id of the item that follows this one, going round to the oldest after the last."""
+    field = "at" if isinstance(row, Proposal) else "since"
+    time, others = getattr(row, field), queue.exclude(pk=row.pk).values_list("pk", flat=True)
+    later = others.filter(Q(**{f"{field}__gt": time}) | Q(**{field: time}, pk__gt=row.pk))
+    found: int | None = later.first() or others.first()
+    return found
+
+
+def pulse(run: Run, action: Action | None) -> str:
+    """Changes when an open page should be drawn again. It reads no records, so it is cheap to poll."""
+    proposals = list(open_proposals(run).values_list("pk", flat=True))
+    asking = list(Lookup.objects.filter(action=action).values_list("due_at")) if action else []
+    stored = [run.moves, run.last_number, run.policy_revision, run.state, run.blockers, run.due_at]
+    return digest(repr([stored, proposals, asking]))[:16]
+
+
+def open_proposals(run: Run) -> QuerySet[Proposal]:
+    return run.proposals.filter(status=Proposal.Status.OPEN).select_related("maker").order_by("id")
+
+
+def lookup_of(action: Action) -> Lookup | None:
+    return Lookup.objects.filter(action=action).first()
+
+
+def action_ids(run: Run, keys: Iterable[str]) -> dict[str, int]:
+    return dict(run.actions.filter(key__in=set(keys)).values_list("key", "pk"))
+
+
+def claim_of(grant: str) -> Claim | None:
+    return Claim.objects.filter(grant=grant).first()
+
+
+def claims_visible_to(actor: Actor) -> QuerySet[Claim]:
+    return Claim.objects.filter(run__in=runs_visible_to(actor)).select_related("run")
+
+
+def runs_named(actor: Actor, names: Iterable[tuple[str, str]]) -> list[Run]:
+    """By workflow and name."""
+    wanted = Q(pk__in=[])
+    for workflow, name in names:
+        wanted |= Q(workflow=workflow, name=name)
+    return list(runs_visible_to(actor).filter(wanted).order_by("workflow", "name"))
+
+
+def policy_change_since(view: RunView, time: datetime) -> PolicyVersion | None:
+    """The last change to the run's workflow's rules, if it came after that time."""
+    return PolicyVersion.objects.filter(pk=view.policy.revision(view.row.workflow), at__gt=time).first()
+
+
+def policy_in_force() -> list[tuple[PolicyVersion, list[str]]]:
+    """Each text that still defines something, newest first, with the tables that it defines."""
+    newest = PolicyVersion.objects.order_by("id").last() or PolicyVersion()
+    sources = {f"workflows.{name}": source for name, source in newest.workflows.items()}
+    sources |= {f"destinations.{name}": source for name, source in newest.destinations.items()}
+    versions = PolicyVersion.objects.filter(pk__in=set(sources.values())).order_by("-id")
+    return [(each, sorted(name for name, source in sources.items() if source == each.pk)) for each in versions]
+
+
+def users() -> QuerySet[User]:
+    return User.objects.prefetch_related("roles").order_by("username")

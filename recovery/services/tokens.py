@@ -1,0 +1,119 @@
+"""Making, recognising and revoking tokens. Only a hash of each is kept."""
+
+import hashlib
+import re
+import secrets
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from recovery.domain import fields
+from recovery.domain.errors import BadInput, Refused
+from recovery.domain.times import format_time
+from recovery.models import Actor, Role, Token, User
+from recovery.services import audit
+from recovery.services.locks import lock_job
+
+PREFIX = "rcon_"  # The masker knows this shape.
+SECRET_BYTES = 24
+
+_NAME = re.compile(r"[\w.@+-]{1,150}")
+
+
+def add_token(
+    *,
+    actor: Actor,
+    name: str,
+    kind: Token.Kind,
+    workflows: Sequence[str] = (),
+    lifetime: timedelta | None = None,
+    user: str = "",
+) -> str:
+    """The new token's secret, which cannot be had again. A user token is for `user`, or else the user called `name`."""
+    name = _checked(name)
+    with audit.refusals_logged("token.added", actor, {"token": name}):
+        actor.require(Role.ADMIN)
+        if lifetime is not None and lifetime <= timedelta():
+            raise BadInput("the token would expire at once; give it a longer life, or none")
+        scope = sorted({fields.within("a workflow", fields.name, each) for each in workflows})
+        person = _person(kind, user.strip(), name)
+        lock_job("tokens")
+        if Token.objects.filter(name=name, revoked_at=None).exists():
+            raise BadInput(f"there is already a token named {name}; revoke it, or choose another name")
+        secret = PREFIX + secrets.token_hex(SECRET_BYTES)
+        token = Token.objects.create(
+            name=name,
+            kind=kind,
+            secret_hash=_hash(secret),
+            workflows=scope,
+            user=person,
+            created_by=actor.name,
+            expires_at=timezone.now() + lifetime if lifetime else None,
+        )
+        _record("token.added", actor, token)
+        return secret
+
+
+def revoke_token(*, actor: Actor, name: str) -> None:
+    name = _checked(name)
+    with audit.refusals_logged("token.revoked", actor, {"token": name}):
+        actor.require(Role.ADMIN)
+        lock_job("tokens")
+        token = Token.objects.filter(name=name, revoked_at=None).first()
+        if not token:
+            raise BadInput(f"there is no token named {name} to revoke")
+        token.revoked_at = timezone.now()
+        token.save(update_fields=["revoked_at"])
+        _record("token.revoked", actor, token)
+
+
+def list_tokens(*, actor: Actor) -> QuerySet[Token]:
+    actor.require(Role.ADMIN)
+    return Token.objects.select_related("user").order_by("-id")
+
+
+def recognise(secret: str) -> Token:
+    """The active token with this secret, in one query."""
+    try:
+        token = Token.objects.select_related("user").get(secret_hash=_hash(secret))
+    except Token.DoesNotExist:
+        raise Refused("unauthenticated", "This console has no such token.") from None
+    if token.status != "active":
+        raise Refused("unauthenticated", f"The token is {token.status}.")
+    return token
+
+
+def _checked(name: str) -> str:
+    if not _NAME.fullmatch(name := name.strip()) or name.startswith(PREFIX):
+        raise BadInput("a token's name is up to 150 letters, digits and @.+-_, and is not the token itself")
+    return name
+
+
+def _person(kind: Token.Kind, user: str, name: str) -> User | None:
+    if kind != Token.Kind.USER:
+        if user:
+            raise BadInput(f"a {kind} token belongs to no user")
+        return None
+    wanted = fields.within("the user", fields.exact_name, user or name)
+    person = User.objects.filter(username__iexact=wanted, is_active=True).first()
+    if not person:
+        raise BadInput(f"there is no active user named {wanted}; name the user for whom the token acts")
+    return person
+
+
+def _hash(secret: str) -> str:
+    """A fast hash is enough: the secret is random, so there is nothing to guess."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def _record(kind: str, actor: Actor, token: Token) -> None:
+    detail = {
+        "token": token.name,
+        "token_kind": token.kind,
+        "workflows": token.workflows,
+        "user": token.user.username if token.user else None,
+        "expires_at": format_time(token.expires_at) if token.expires_at else None,
+    }
+    audit.record(kind, actor, detail)

@@ -1,0 +1,43 @@
+"""The pulse by which a web process shows that it is accepting records."""
+
+import logging
+import threading
+import time
+
+from django.db import Error, close_old_connections, transaction
+from django.utils import timezone
+
+from recovery.models import Uptime
+from recovery.selectors.outages import LONGEST_PAUSE, PULSE, STRETCHES_KEPT
+from recovery.services.locks import lock_job
+
+logger = logging.getLogger(__name__)
+
+
+@transaction.atomic
+def pulse() -> None:
+    lock_job("pulse")
+    now, last = timezone.now(), Uptime.objects.order_by("id").last()
+    if last and now - last.until <= LONGEST_PAUSE:
+        Uptime.objects.filter(pk=last.pk, until__lt=now).update(until=now)
+    else:
+        newest = Uptime.objects.create(since=now, until=now)
+        Uptime.objects.filter(pk__lte=newest.pk - STRETCHES_KEPT).delete()
+
+
+def start_pulsing() -> None:
+    threading.Thread(target=_keep_pulsing, name="pulse", daemon=True).start()
+
+
+def _keep_pulsing() -> None:
+    failing = False
+    while True:
+        try:
+            pulse()
+            failing = False
+        except Error:
+            if not failing:
+                logger.warning("the database is not taking writes; this time will not count against live workers")
+            failing = True
+            close_old_connections()
+        time.sleep(PULSE.total_seconds())

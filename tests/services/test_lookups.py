@@ -1,0 +1,178 @@
+from datetime import timedelta
+
+import pytest
+
+from examples import payments
+from recovery import destinations
+from recovery.domain.attempts import Disposition
+from recovery.domain.dispositions import Choice
+from recovery.domain.errors import Refused
+from recovery.domain.snapshots import Call, Shown, Snapshot, snapshot_record
+from recovery.models import Lookup, Run
+from recovery.selectors.runs import view_of
+from recovery.services import lookups, settling
+from recovery.services.store import append
+from tests.support.journals import ARGUMENTS, KEY, interrupted, policy_text
+
+STAMP = "5" * 32
+
+
+@pytest.fixture
+def service(world):
+    with payments.serve(world.folder / "ledger.sqlite") as service:
+        tool = 'destination = "payments"' + payments.lookup_toml("refunds")
+        world.policy(text=policy_text(tool=tool) + payments.destination_toml(service.url, settle="5m"))
+        yield service
+    assert world.differences() == []
+
+
+def sent(world, run="order-1042", **fields):
+    """Sent just now, by a worker that has since been killed."""
+    journal = interrupted(run, start=world.now - timedelta(seconds=5)).dispatched(**fields)
+    return journal.add("orchestrator.state", state="stopped")
+
+
+def answers(world, run):
+    return [record["answer"] for record in world.action(run).rulings_of("action.looked_up")]
+
+
+def pay(service, amount=4900, stamp=STAMP):
+    return payments.refund(service.url, "1042", amount, stamp)["id"]
+
+
+def test_an_effect_that_is_found_settles_the_action_and_is_never_replayed(world, service):
+    receipt, run = pay(service), world.load(sent(world, stamp=STAMP))
+    world.ask()
+    action = world.action(run)
+    assert (action.outcome, action.receipts[0].value, world.blockers(run)) == ("completed", receipt, {})
+    assert (world.last_entry().kind, len(service.ledger.refunds())) == ("action.looked_up", 1)
+
+
+def test_a_miss_is_absence_only_once_nothing_can_land(world, service):
+    run = world.load(sent(world, stamp=STAMP))
+    version = view_of(run).version
+    for _ in range(14):
+        world.ask()
+        world.wait(minutes=1)
+    assert set(answers(world, run)) == {"unknown"}
+    assert (len(answers(world, run)) < 10, view_of(run).version) == (True, version), "it backs off, and is no news"
+    world.wait(minutes=1)
+    world.ask()
+    assert (answers(world, run)[-1], world.action(run).outcome) == ("absent", "not_started")
+
+
+def test_an_error_is_never_absence(world, service):
+    run = world.load(sent(world, stamp=STAMP))
+    service.shutdown()
+    service.server_close()
+    world.wait(hours=1)
+    world.ask()
+    assert (answers(world, run), world.action(run).outcome) == (["unknown"], "outcome_unknown")
+    assert Lookup.objects.get().due_at > world.now
+
+
+def test_another_amount_stays_with_a_person_who_can_ask_again(world, service):
+    pay(service, 9400)
+    run = world.load(sent(world, stamp=STAMP))
+    world.ask()
+    with pytest.raises(Refused, match="operator role"):
+        lookups.ask_again(actor=world.auditor, run=run, key=KEY)
+    lookups.ask_again(actor=world.operator, run=run, key=KEY)
+    world.ask()
+    assert (answers(world, run), world.counts()["unknown"]) == (["conflict", "conflict"], 1)
+
+
+def test_a_doubled_message_asks_once_and_a_lost_one_is_sent_again(world, service):
+    run = world.load(sent(world, stamp=STAMP))
+    (due,) = lookups.wake_due_lookups()
+    assert lookups.wake_due_lookups() == []
+    world.wait(seconds=31)
+    assert lookups.wake_due_lookups() == [due]
+    lookups.look_up(due)
+    lookups.look_up(due)
+    assert len(answers(world, run)) == 1
+
+
+def test_a_killed_workers_lease_runs_out(world, service, monkeypatch):
+    pay(service)
+    run = world.load(sent(world, stamp=STAMP))
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(destinations, "look_up", lambda *_: exit())
+        world.ask()
+    world.ask()
+    assert answers(world, run) == []
+    world.wait(minutes=5)
+    world.ask()
+    assert answers(world, run) == ["found"]
+
+
+def test_an_answer_is_void_if_the_attempts_changed_while_it_was_asked(world, service, monkeypatch):
+    journal = sent(world, stamp=STAMP)
+    run, look_up = world.load(journal), destinations.look_up
+    world.wait(hours=1)
+
+    def slowly(*arguments):
+        evidence = look_up(*arguments)
+        world.load(journal.resumed().dispatched(stamp=STAMP))
+        return evidence
+
+    monkeypatch.setattr(destinations, "look_up", slowly)
+    world.ask()
+    assert (answers(world, run), len(world.action(run).open_attempts)) == (["absent"], 2)
+
+
+def test_one_effect_found_by_business_fields_settles_only_one_action(world, service):
+    pay(service, stamp=None)
+    both = [world.load(sent(world, name)) for name in ("first", "second")]
+    world.ask()
+    assert sorted(world.action(run).outcome for run in both) == ["completed", "outcome_unknown"]
+
+
+def test_a_typed_receipt_is_checked(world, service):
+    receipt, run = pay(service), world.load(sent(world, stamp=STAMP))
+    world.do(settling.dispose, run, key=KEY, choice=Choice(Disposition.HAPPENED, receipt))
+    assert world.action(run).on_a_persons_word
+    world.ask()
+    assert (world.action(run).on_a_persons_word, world.action(run).flags) == (False, {})
+
+
+@pytest.mark.parametrize("paid", [False, True])
+def test_a_look_up_never_overrides_a_person_but_flags_the_disagreement(world, service, paid):
+    run = world.load(sent(world, stamp=STAMP))
+    if paid:
+        pay(service)
+    world.wait(minutes=20)
+    choice = Choice(Disposition.DID_NOT_HAPPEN) if paid else Choice(Disposition.HAPPENED, "re_made_up")
+    if proposal := world.do(settling.dispose, run, key=KEY, choice=choice):
+        settling.second(actor=world.approver, proposal=proposal, version=view_of(run).version)
+    world.ask()
+    action = world.action(run)
+    assert (action.outcome, list(action.flags)) == ("not_started" if paid else "completed", ["contradiction"])
+
+
+def test_after_a_retry_one_more_look_up_catches_a_late_first_attempt(world, service):
+    journal = sent(world, stamp=STAMP)
+    run = world.load(journal)
+    world.wait(minutes=20)
+    world.ask()
+    pay(service)
+    world.load(journal.wait(minutes=20).resumed().dispatched(stamp=STAMP).completed(receipt=pay(service)))
+    world.wait(minutes=20)
+    world.ask()
+    assert list(world.action(run).flags) == ["duplicate"]
+    assert Lookup.objects.get().due_at is None
+
+
+def test_where_the_files_give_no_time_the_operator_gives_the_window(world, service):
+    pay(service, stamp=None)
+    calls = [Call(KEY, "issue_refund", Shown.UNKNOWN, ARGUMENTS)]
+    append(
+        [snapshot_record("refunds", "files", Snapshot("openai-agents", "r1", "ab", "unfinished", calls), at=world.now)]
+    )
+    run = Run.objects.get()
+    world.ask()
+    assert world.action(run).outcome == "outcome_unknown"
+    window = {"since": world.now - timedelta(hours=1), "until": world.now}
+    settling.set_window(actor=world.operator, run=run, version=view_of(run).version, key=KEY, **window)
+    world.ask()
+    assert world.action(run).outcome == "completed"
