@@ -24,6 +24,7 @@ COMMANDS = {
     "runs": Command("report on the stored runs"),
     "policy": Command("load the policy that runs are held to"),
     "user": Command("add a user, or change a password"),
+    "token": Command("add, list or revoke the tokens of agents and scripts"),
     "rebuild": Command("recompute the derived tables and report any difference"),
     "worker": Command("run a Celery worker (with REDIS_URL)", "console.workers:worker_main"),
     "beat": Command("run Celery's scheduler (with REDIS_URL)", "console.workers:beat_main"),

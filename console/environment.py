@@ -42,6 +42,13 @@ def seconds(name: str, *, default: float) -> float:
     return value
 
 
+def count(name: str, *, default: int) -> int:
+    given = text(name) or str(default)
+    if not (given.isdecimal() and len(given) <= 15 and int(given)):
+        raise ImproperlyConfigured(f"{name} must be a whole number above 0")
+    return int(given)
+
+
 def home() -> Path:
     """The folder for the console's own files, created on first use."""
     data = text("XDG_DATA_HOME") or "~/.local/share"

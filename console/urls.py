@@ -1,3 +1,3 @@
 from django.urls import include, path
 
-urlpatterns = [path("", include("recovery.web.urls"))]
+urlpatterns = [path("api/v1/", include("recovery.api.urls")), path("", include("recovery.web.urls"))]
