@@ -1,0 +1,56 @@
+"""The forms for accounts. The services judge names and passwords."""
+
+from typing import Any
+
+from django import forms
+
+from recovery.models import Role
+
+PASSWORD_HINT = "At least 10 characters, and not a common one."
+
+
+def _new_password(label: str, hint: str = "") -> forms.CharField:
+    widget = forms.PasswordInput({"autocomplete": "new-password"})
+    return forms.CharField(label=label, strip=False, widget=widget, help_text=hint)
+
+
+class AccountForm(forms.Form):
+    name = forms.CharField(label="User name", widget=forms.TextInput({"autocapitalize": "none"}))
+    email = forms.EmailField(label="Email", required=False, help_text="Optional. It is matched against a run's owner.")
+    password = _new_password("Password", PASSWORD_HINT)
+
+
+class SetupForm(AccountForm):
+    works_alone = forms.BooleanField(
+        label="I work alone",
+        required=False,
+        help_text="You get every role, and confirm a risky decision by typing instead of asking a second person.",
+    )
+
+
+class UserForm(AccountForm):
+    roles = forms.TypedMultipleChoiceField(choices=Role.choices, coerce=Role, widget=forms.CheckboxSelectMultiple)
+    workflows = forms.CharField(required=False, help_text="With commas between. Leave it empty for all workflows.")
+    sees_arguments = forms.BooleanField(
+        label="May see arguments and results", required=False, help_text="Operators and approvers always may."
+    )
+
+    def clean_workflows(self) -> list[str]:
+        return [name.strip() for name in self.cleaned_data["workflows"].split(",") if name.strip()]
+
+    def clean_sees_arguments(self) -> bool | None:
+        """Left unticked, the roles decide."""
+        return self.cleaned_data["sees_arguments"] or None
+
+
+class PasswordForm(forms.Form):
+    current = forms.CharField(
+        label="Current password", strip=False, widget=forms.PasswordInput({"autocomplete": "current-password"})
+    )
+    password = _new_password("New password", PASSWORD_HINT)
+    repeated = _new_password("New password again")
+
+    def clean(self) -> dict[str, Any]:
+        if self.cleaned_data.get("password") != self.cleaned_data.get("repeated"):
+            self.add_error("repeated", "The two passwords differ.")
+        return self.cleaned_data

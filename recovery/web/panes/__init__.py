@@ -1,0 +1,1 @@
+"""What each kind of item shows. These ask the rules, and state none."""

@@ -1,0 +1,73 @@
+"""An action: what it is, what is known of it, and how a person may settle it."""
+
+from django.http import Http404, QueryDict
+
+from recovery import models
+from recovery.domain.actions import Action
+from recovery.domain.assessment import is_doubt
+from recovery.domain.attempts import Disposition
+from recovery.domain.dispositions import option, window_of
+from recovery.domain.flags import MEANINGS
+from recovery.domain.receipts import Receipt, Source
+from recovery.domain.records import Own
+from recovery.domain.report import argument_summary
+from recovery.models import Actor, Role
+from recovery.selectors import pages
+from recovery.selectors.runs import RunView
+from recovery.services.settling import accepts_risk_alone
+from recovery.services.tables import inquiry_of
+from recovery.web.http import Context
+
+RECENT_ANSWERS = 4
+
+_EFFECTS = {
+    Disposition.HAPPENED: "The agent is handed its result, and it is not sent again.",
+    Disposition.DID_NOT_HAPPEN: "It is sent again when the run goes on.",
+    Disposition.SKIP: "The run goes on without it.",
+    Disposition.UNDONE: "Someone has reversed it at the destination.",
+}
+
+
+def action_in(view: RunView, key: str) -> Action:
+    if key not in view.assessment.actions:
+        raise Http404
+    return view.assessment.actions[key]
+
+
+def about(actor: Actor, action: Action) -> Context:
+    """What every page on an action shows."""
+    answers = action.rulings_of(Own.LOOKED_UP)
+    return {
+        "action": action,
+        "summary": argument_summary(action.plan.arguments) if actor.sees_arguments else "",
+        "receipts": [(each, actor.sees_arguments or not _is_a_result(each)) for each in action.receipts],
+        "earlier_answers": answers[:-RECENT_ANSWERS],
+        "answers": answers[-RECENT_ANSWERS:],
+    }
+
+
+def _is_a_result(receipt: Receipt) -> bool:
+    """In a framework's files, what a call returned stands as its receipt."""
+    return receipt.source == Source.WORKER and not receipt.record.epoch
+
+
+def pane(actor: Actor, row: models.Action, view: RunView, query: QueryDict) -> Context:
+    action = action_in(view, row.key)
+    settle, lookup = view.policy.settle(row.workflow, action.plan.tool), pages.lookup_of(row)
+    inquiry = inquiry_of(action, view.policy)
+    options = [(each.value, _EFFECTS[each], option(action, each, settle)) for each in Disposition]
+    return about(actor, action) | {
+        "in_doubt": is_doubt(action),
+        "flags": [(flag, MEANINGS[name], f"flag-{name}") for name, flag in action.flags.items()],
+        "lookup": lookup,
+        "asking": lookup and lookup.due_at and lookup.due_at <= view.lineages.now,
+        "needs_window": inquiry and inquiry.needs_window,
+        "window": window_of(action),
+        "dispositions": action.rulings_of(Own.DISPOSED),
+        "acknowledgements": action.rulings_of(Own.ACKNOWLEDGED),
+        "proposals": pages.open_proposals(view.row).filter(kind=models.Proposal.Kind.DISPOSE, subject=row.key),
+        "cannot_decide": actor.why_not_decide(Role.OPERATOR, row.workflow),
+        "options": options,
+        "again": option(action, Disposition.UNDONE, settle, again=True),
+        "alone": accepts_risk_alone(actor, row.workflow, view.lineages.rules),
+    }

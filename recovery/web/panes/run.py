@@ -1,0 +1,128 @@
+"""A run: its verdict, what blocks it, and the decisions that are open."""
+
+from django.http import QueryDict
+
+from recovery import models
+from recovery.domain import decisions
+from recovery.domain.actions import Action
+from recovery.domain.assessment import is_doubt
+from recovery.domain.checkpoints import SEVEN_FIELDS
+from recovery.domain.grants import GrantKind, GrantStatus
+from recovery.domain.handoff import deferred_items
+from recovery.domain.history import damage_of, rivals_at
+from recovery.domain.report import argument_summary, next_step, run_warnings, why_it_stopped
+from recovery.domain.runs import Run
+from recovery.domain.snapshots import tips
+from recovery.domain.values import Json
+from recovery.models import Actor, Role
+from recovery.selectors import pages
+from recovery.selectors.runs import RunView
+from recovery.services.settling import accepts_risk_alone
+from recovery.web.http import Context, page_of
+from recovery.web.panes.timeline import events
+
+MOST_LINKED = 10
+
+_DECISIONS = {
+    "stop": ("Stop", "Stop the run", "Fence its worker, and take back any grant."),
+    "refresh": ("Refresh", "Refresh the run", "Let a worker read its inputs again, with no effect permitted."),
+    "new_run": ("New run", "Start a new run", "Close it, and start a successor that inherits its effects and doubts."),
+    "abandon": ("Abandon", "Abandon the run", "Close it for good. Its unknown actions stay in the queue."),
+}
+# Which forms a failed check links to.
+_FORMS = {
+    "lifecycle": ("new_run", "abandon"),
+    "worker": ("stop",),
+    "checkpoint": ("refresh", "new_run"),
+    "version": ("new_run",),
+    "authority": ("abandon",),
+    "evidence": ("refresh",),
+    "workspace": ("refresh",),
+    "limits": ("new_run", "abandon"),
+    "objective": ("abandon",),
+}
+
+
+def pane(actor: Actor, row: models.Run, view: RunView, query: QueryDict) -> Context:
+    assessment, run = view.assessment, view.assessment.run
+    why_not = {name: ask(assessment) for name, ask in decisions.WHY_NOT.items()}
+    forms = {name: [(form, _DECISIONS[form][1]) for form in _FORMS[name] if not why_not[form]] for name in _FORMS}
+    return {
+        "verdict": assessment.verdict,
+        "next_step": next_step(assessment),
+        "interruptions": why_it_stopped(run),
+        "blockers": [] if _is_over(run) else [(c, forms.get(c.name, [])) for c in assessment.verdict.blockers],
+        "attestable": [] if run.ending else [each for each in assessment.verdict.checks.values() if each.attestable],
+        "cannot_decide": actor.why_not_decide(Role.OPERATOR, row.workflow),
+        "cannot_resume": why_not["resume"],
+        "decisions": [(name, *words, why_not[name]) for name, words in _DECISIONS.items()],
+        "alone": accepts_risk_alone(actor, row.workflow, view.lineages.rules),
+        "audits": actor.has(Role.AUDITOR, row.workflow),
+        "administers": actor.has(Role.ADMIN),
+        "objective": run.checkpoint.objective(run.policy) if run.checkpoint else None,
+        "fields": _checkpoint_fields(run),
+        "notes": [*run_warnings(assessment), *(n for seen in tips(run.facts.snapshots) for n in seen.snapshot.notes)],
+        "chain": _chain(view),
+        "damage": _damage(view),
+        "proposals": pages.open_proposals(row),
+        "timeline": page_of(events(view), query.get("events")),
+        **_actions(view, query),
+        **_grant(view),
+    }
+
+
+def _is_over(run: Run) -> bool:
+    """A closed or completed run is blocked from resuming, but that is nothing for a person to mend."""
+    return run.ending is not None and run.ending.state != "unrecoverable"
+
+
+def _actions(view: RunView, query: QueryDict) -> Context:
+    actions = list(view.assessment.actions.values())
+    page = page_of(sorted(actions, key=lambda each: not each.standing.bears_on_the_verdict), query.get("actions"))
+    doubts = [each for each in actions if is_doubt(each)][:MOST_LINKED]
+    waiting = [each for each in actions if each.request][:MOST_LINKED]
+    ids = pages.action_ids(view.row, (each.key for each in (*page.rows, *doubts, *waiting)))
+
+    def rows(some: list[Action]) -> list[tuple[int | None, Action, str]]:
+        return [(ids.get(each.key), each, argument_summary(each.plan.arguments)) for each in some]
+
+    return {"actions_page": page, "actions": rows(page.rows), "doubts": rows(doubts), "waiting": rows(waiting)}
+
+
+def _checkpoint_fields(run: Run) -> list[tuple[str, Json]]:
+    """None stands for a field that is not stated."""
+    saved = run.checkpoint
+    if not saved:
+        return []
+    in_force = {"objective": saved.objective(run.policy), "expires_at": saved.expires_at(run.policy)}
+    return [(name, in_force.get(name, saved.get(name))) for name in SEVEN_FIELDS]
+
+
+def _chain(view: RunView) -> list[models.Run]:
+    """The runs of its lineage, oldest first, if there are others."""
+    root = view.assessment.run.root
+    linked = view.lineages.linked().values()
+    chain = sorted((run for run in linked if run.root == root), key=lambda run: len(run.ancestry))
+    return [view.lineages.rows[run.name] for run in chain] if len(chain) > 1 else []
+
+
+def _damage(view: RunView) -> list[Context]:
+    facts = view.assessment.run.facts
+    records = view.lineages.records[view.row.name].values()
+    return [
+        {"form": f"repair-{each.id}", "id": each.id, "words": each.words, "rivals": rivals_at(each, facts, records)}
+        for each in damage_of(facts)[:MOST_LINKED]
+    ]
+
+
+def _grant(view: RunView) -> Context:
+    grant = view.assessment.run.grant
+    if not grant:
+        return {}
+    deferred = deferred_items(view.assessment) if grant.kind == GrantKind.RESUME else []
+    return {
+        "grant": grant,
+        "cannot_claim": decisions.why_not_hand_off(view.assessment),
+        "deferred": [(item, f"value-{item.id}") for item in deferred],
+        "claim": pages.claim_of(grant.id) if grant.status == GrantStatus.HANDED_OFF else None,
+    }

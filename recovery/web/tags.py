@@ -1,0 +1,110 @@
+"""Template tags and filters. The settings make them built in."""
+
+from datetime import datetime
+
+import msgspec
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from recovery.domain.times import format_time, show_time
+from recovery.domain.values import Json, as_text
+from recovery.models import Role
+from recovery.selectors.queues import queue_counts
+from recovery.services.deciding import CONFIRMATION
+from recovery.web import words
+from recovery.web.http import Context
+from recovery.web.queues import QUEUES
+
+register = template.Library()
+register.filter("label", words.label)
+register.filter("sentence", words.sentence)
+register.filter("text", as_text)
+register.filter("exact", show_time)
+
+
+@register.filter
+def pretty(value: Json) -> str:
+    """Exact: text keeps its quotes, so that "50" and 50 differ."""
+    return msgspec.json.format(msgspec.json.encode(value)).decode()
+
+
+@register.filter
+def pairs(value: Json) -> list[tuple[str, Json]]:
+    """An object's fields. In a template, `value.items` would find a field of that name first."""
+    return list(value.items()) if isinstance(value, dict) else []
+
+
+@register.filter
+def badge(name: str, text: str = "") -> SafeString:
+    return format_html('<span class="badge {}">{}</span>', words.TONES.get(name, "plain"), text or words.label(name))
+
+
+def _time(time: datetime, style: str, text: str) -> SafeString:
+    element = '<time datetime="{}" title="{}" data-style="{}">{}</time>'
+    return format_html(element, format_time(time), show_time(time), style, text)
+
+
+@register.filter
+def age(time: datetime) -> SafeString:
+    return _time(time, "age", words.duration(timezone.now() - time))
+
+
+@register.filter
+def ago(time: datetime) -> SafeString:
+    now = timezone.now()
+    span = words.duration(now - time)
+    return _time(time, "ago", f"in {span}" if time > now else f"{span} ago")
+
+
+@register.filter
+def countdown(time: datetime) -> SafeString:
+    return _time(time, "countdown", f"in {words.duration(time - timezone.now())}")
+
+
+@register.simple_tag
+def server_time() -> str:
+    return format_time(timezone.now())
+
+
+@register.simple_tag(takes_context=True)
+def link(context: template.Context, name: str, pk: int) -> str:
+    """An address that keeps the list which is open."""
+    return str(context["place"].url(name, pk))
+
+
+@register.simple_tag(takes_context=True)
+def sent(context: template.Context, form: str, name: str) -> list[str]:
+    """What a form that was refused held under this name."""
+    typed = context.get("typed")
+    return typed.getlist(name) if typed and typed.get("form") == form else []
+
+
+@register.inclusion_tag("parts/field.html", takes_context=True)
+def field(context: template.Context, form: str, name: str, label: str, **options: object) -> Context:
+    """`options` are `hint`, `rows`, `type`, `required` and `code`."""
+    return {"id": f"{form}-{name}", "name": name, "label": label, "value": "".join(sent(context, form, name))} | options
+
+
+@register.inclusion_tag("parts/field.html", takes_context=True)
+def confirmation(context: template.Context, form: str) -> Context:
+    hint = "No second person checks this, and the log will say so."
+    return field(context, form, "confirmation", f"Type “{CONFIRMATION}” to confirm", hint=hint)
+
+
+@register.inclusion_tag("parts/signed.html", takes_context=True)
+def signed(context: template.Context, form: str) -> Context:
+    """The hidden fields of a decision: which form it is, and the version that the page showed."""
+    return {"form": form, "version": context["view"].version, "csrf_token": context["csrf_token"]}
+
+
+@register.inclusion_tag("parts/sections.html", takes_context=True)
+def sections(context: template.Context) -> Context:
+    actor = context["user"].actor
+    counts = queue_counts(actor)
+    return {
+        "section": context.get("section"),
+        "queues": [(queue, counts.get(name)) for name, queue in QUEUES.items()],
+        "roles": [role for role in Role if actor.has_anywhere(role)],
+    }
