@@ -25,6 +25,7 @@ COMMANDS = {
     "policy": Command("load the policy that runs are held to"),
     "user": Command("add a user, or change a password"),
     "token": Command("add, list or revoke the tokens of agents and scripts"),
+    "webhook": Command("add, list or remove webhooks, or show their delivery log"),
     "rebuild": Command("recompute the derived tables and report any difference"),
     "worker": Command("run a Celery worker (with REDIS_URL)", "console.workers:worker_main"),
     "beat": Command("run Celery's scheduler (with REDIS_URL)", "console.workers:beat_main"),

@@ -2,7 +2,7 @@
 
 from celery import shared_task
 
-from recovery.services import lookups, resuming, sweeping
+from recovery.services import events, lookups, resuming, sweeping, webhooks
 
 BATCHES_PER_SWEEP = 10
 
@@ -12,8 +12,15 @@ def sweep() -> None:
     sweeping.catch_up(batches=BATCHES_PER_SWEEP)
     lookups.wake_due_lookups()
     resuming.resume_ready_runs()
+    events.announce_expiring_approvals()
+    webhooks.wake_due_webhooks()
 
 
 @shared_task
 def look_up(action_id: int) -> None:
     lookups.look_up(action_id)
+
+
+@shared_task
+def deliver(webhook_id: int) -> None:
+    webhooks.deliver(webhook_id)

@@ -166,6 +166,13 @@ class Action:
         return (own or bool(self.flags)) and all(run in self.run.ancestry for run in self.run.successors)
 
     @property
+    def running_approval(self) -> Approval | None:
+        """The open request or the granted approval that the action's next attempt depends on."""
+        approval = self.granted or self.request
+        running = approval and approval.status in (Status.PENDING, Status.GRANTED)
+        return approval if running and self.outcome in (*TO_DO, Outcome.FAILED) else None
+
+    @property
     def due_at(self) -> datetime | None:
         """When time alone next changes it."""
         running = [a.deadline for a in (*self.approvals, self.request) if a and a.status in ("pending", "granted")]
@@ -181,7 +188,7 @@ class Action:
 
     @property
     def standing(self) -> Standing:
-        approval = self.request or latest_approval(self.approvals)
+        approval = self.request or self.granted or latest_approval(self.approvals)
         return Standing(
             self.key,
             self.plan.tool,

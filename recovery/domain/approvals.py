@@ -67,6 +67,12 @@ class Approval:
             return _capped(self.grant, policy.approval_ttl)
         return answer_by or self.opened_at + policy.approval_wait
 
+    @property
+    def remind_at(self) -> datetime:
+        """When it is about to expire: with a quarter of its life left, or a day if that is less."""
+        life = self.deadline - (self.grant.at if self.grant else self.opened_at)
+        return self.deadline - min(life / 4, timedelta(days=1))
+
     def could_cover(self, attempt: Attempt) -> bool:
         """Whether it would have been `granted` at the attempt's time, were reports trusted."""
         if not self.grant or self.spent_by or self.denial or self.revocation:

@@ -7,12 +7,15 @@ from recovery.models.lookups import Lookup
 from recovery.models.policy import PolicyVersion
 from recovery.models.records import StoredRecord
 from recovery.models.tokens import Token
+from recovery.models.webhooks import Delivery, Event, Webhook
 
 __all__ = [
     "Action",
     "Actor",
     "AuditEntry",
     "Claim",
+    "Delivery",
+    "Event",
     "HeldReceipt",
     "Holder",
     "IssuedGrant",
@@ -29,4 +32,5 @@ __all__ = [
     "Token",
     "Uptime",
     "User",
+    "Webhook",
 ]

@@ -62,6 +62,8 @@ class Action(models.Model):
     awaits_approver = models.BooleanField(default=False)
     since = models.DateTimeField()  # When its doubt, or its wait for an approver, began.
     due_at = models.DateTimeField(null=True)
+    approval_until = models.DateTimeField(null=True)  # When its open request, or its granted approval, lapses.
+    remind_at = models.DateTimeField(null=True)  # Not derived: it is cleared once the reminder is out.
     lookup_basis = models.TextField(blank=True)  # Empty if there is nothing to ask a destination.
     receipt_ids = models.TextField(blank=True)  # What HeldReceipt holds for it, one on each line.
 
@@ -74,6 +76,7 @@ class Action(models.Model):
             models.Index(fields=["run"], condition=Q(notable=True), name="notable_actions"),
             models.Index(fields=["since", "id"], condition=Q(in_doubt=True), name="unknown_queue"),
             models.Index(fields=["since", "id"], condition=Q(awaits_approver=True), name="approval_queue"),
+            models.Index(fields=["remind_at"], condition=Q(remind_at__isnull=False), name="due_reminders"),
         ]
 
     @property

@@ -15,13 +15,15 @@ from recovery.domain.assessment import Assessment, is_doubt, is_stuck
 from recovery.domain.claims import grant_for_workers, resumes_itself
 from recovery.domain.facts import RunFacts
 from recovery.domain.receipts import ids_in
-from recovery.domain.records import Record
+from recovery.domain.records import Own, Record
 from recovery.domain.report import argument_summary
 from recovery.domain.resume_test import next_change
 from recovery.domain.scopes import reported_steps, says_shared
 from recovery.domain.times import END_OF_TIME, earliest
+from recovery.models import Event
 from recovery.selectors.lineages import Lineages, chunks
 from recovery.selectors.policy import CurrentPolicy
+from recovery.services.events import Happening, announce
 
 MAX_RECEIPT_IDS = 24
 BATCH = 500
@@ -48,6 +50,7 @@ class Tables:
         self.whole = [pk for pk, name in self.names.items() if name in lineages.whole]
         self.stored_whole = [pk for pk in self.whole if self.rows[self.names[pk]].policy_revision >= 0]
         self.differences: list[str] = []
+        self.happenings: list[Happening] = []
 
     def write(self, fresh: Sequence[Record]) -> list[str]:
         """Gives what had to change in runs that were not behind."""
@@ -55,6 +58,10 @@ class Tables:
         self._write_steps()
         self._write_shared_keys(fresh)
         self._write_runs()
+        for record in (each for each in fresh if each.type == Own.GRANT_ISSUED):
+            detail = {field: record[field] for field in ("grant", "kind", "expires_at")}
+            self.happenings.append(Happening(Event.GRANT_ISSUED, self.rows[record.run], detail=detail))
+        announce(self.happenings)
         return self.differences
 
     def _note(self, name: str, words: str) -> None:
@@ -87,6 +94,7 @@ class Tables:
                 row = stored.pop((name, key), None) or models.Action(run_id=self.rows[name].pk, key=key)
                 if changed := self._assign(name, f"action {key}", row, values):
                     changes.append((row, action, changed))
+                    self._note_news(row, action, changed)
         for name, key in stored:
             self._note(name, f"action {key} should not be there")
         for chunk in chunks(row.pk for row in stored.values()):
@@ -96,6 +104,14 @@ class Tables:
         _update([row for row, _, _ in changes if row.pk in known], {f for _, _, fields in changes for f in fields})
         self._write_lookups([(row, action) for row, action, fields in changes if "lookup_basis" in fields])
         self._write_receipts([row for row, _, fields in changes if "receipt_ids" in fields], known)
+
+    def _note_news(self, row: models.Action, action: Action, changed: set[str]) -> None:
+        for column, queue in (("in_doubt", "outcome_unknown"), ("awaits_approver", "approvals")):
+            if column in changed and getattr(row, column):
+                self.happenings.append(Happening(Event.ITEM_QUEUED, self.rows[action.run.name], row, {"queue": queue}))
+        if "approval_until" in changed:
+            row.remind_at = action.running_approval.remind_at if action.running_approval else None
+            changed.add("remind_at")
 
     def _action_values(self, action: Action) -> dict[str, Any]:
         standing, due_at, policy = action.standing, action.due_at, self.lineages.policy
@@ -118,6 +134,7 @@ class Tables:
             "awaits_approver": action.request is not None,
             "since": action.since,
             "due_at": due_at,
+            "approval_until": action.running_approval.deadline if action.running_approval else None,
             # A change of policy may have mended what stopped the last look-up.
             "lookup_basis": f"{inquiry.basis} {policy.revision(self.lineages.workflow)}" if inquiry else "",
             "receipt_ids": "\n".join([action.tool.destination or "", *islice(ids, MAX_RECEIPT_IDS)]) if ids else "",
@@ -171,7 +188,12 @@ class Tables:
     def _write_runs(self) -> None:
         fields = {"moves", "last_number"}
         for name, assessment in self.assessments.items():
-            fields |= self._assign(name, "the run", self.rows[name], self._run_values(name, assessment))
+            row = self.rows[name]
+            changed = self._assign(name, "the run", row, self._run_values(name, assessment))
+            fields |= changed
+            if row.stuck and ("stuck" in changed or ("blockers" in changed and not row.blockers)):
+                detail = {"queue": "stuck_runs", "verdict": assessment.verdict.word}
+                self.happenings.append(Happening(Event.ITEM_QUEUED, row, detail=detail))
         _update(list(self.rows.values()), fields)
 
     def _run_values(self, name: str, assessment: Assessment) -> dict[str, Any]:

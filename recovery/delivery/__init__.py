@@ -1,0 +1,1 @@
+"""Sending messages out of the console. No Django."""

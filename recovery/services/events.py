@@ -1,0 +1,69 @@
+"""Things that others want to hear of. An event is queued in the transaction that causes it."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from django.db import transaction
+from django.utils import timezone
+
+from recovery.domain.times import format_time
+from recovery.domain.values import JsonObject, canonical
+from recovery.models import Action, Delivery, Event, Run, Webhook
+from recovery.services.waking import wake
+
+REMINDERS_PER_SWEEP = 500
+
+
+@dataclass(frozen=True)
+class Happening:
+    """It names things and never holds arguments or results: it leaves the console."""
+
+    event: Event
+    run: Run
+    action: Action | None = None
+    detail: JsonObject = field(default_factory=dict)
+
+    @property
+    def data(self) -> JsonObject:
+        action = {"action": self.action.key, "tool": self.action.tool} if self.action else {}
+        return {"workflow": self.run.workflow, "run": self.run.name, **action, **self.detail}
+
+
+def announce(happenings: Sequence[Happening]) -> None:
+    now = timezone.now()
+    for webhook in Webhook.objects.filter(enabled=True) if happenings else ():
+        deliveries = [
+            Delivery(
+                webhook=webhook,
+                message_id=f"msg_{secrets.token_hex(12)}",
+                event=each.event,
+                body=canonical({"type": each.event.value, "timestamp": format_time(now), "data": each.data}).decode(),
+                due_at=now,
+            )
+            for each in happenings
+            if webhook.wants(each.event, each.run.workflow)
+        ]
+        if Delivery.objects.bulk_create(deliveries, batch_size=500):
+            wake("deliver", webhook.pk)
+
+
+def announce_expiring_approvals() -> None:
+    """Once for each deadline, unless that has already passed."""
+    now = timezone.now()
+    due = Action.objects.filter(remind_at__lte=now)
+    if not due.exists():
+        return
+    with transaction.atomic():
+        locked = due.select_for_update(of=["self"], skip_locked=True).select_related("run")
+        actions = list(locked[:REMINDERS_PER_SWEEP])
+        Action.objects.filter(pk__in=[action.pk for action in actions]).update(remind_at=None)
+        announce(
+            [
+                Happening(
+                    Event.APPROVAL_EXPIRING, each.run, each, {"status": each.approval, "expires_at": format_time(until)}
+                )
+                for each in actions
+                if (until := each.approval_until) and until > now
+            ]
+        )
