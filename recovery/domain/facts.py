@@ -20,7 +20,7 @@ USAGE = ("turns", "tokens", "tool_calls", "cost")
 
 _OBSERVED = frozenset({"fact.observed", "environment.reported", "orchestrator.state"})
 _ABOUT_THE_RUN = frozenset(
-    {Own.TORN, Own.WHOLE, Own.REPAIRED, Own.ATTESTED, Own.FENCED, Own.ABANDONED, Own.CREATED}
+    {Own.TORN, Own.WHOLE, Own.MOVED, Own.REPAIRED, Own.ATTESTED, Own.FENCED, Own.ABANDONED, Own.CREATED}
     | {Own.GRANT_ISSUED, Own.GRANT_CLAIMED, Own.GRANT_FAILED}
 )
 

@@ -22,6 +22,7 @@ class Own(StrEnum):
     SNAPSHOT = "snapshot"
     TORN = "import.torn"
     WHOLE = "import.whole"
+    MOVED = "source.moved"  # A source saw the framework's files change, which is their only sign of life.
     DISPOSED = "action.disposed"
     LOOKED_UP = "action.looked_up"
     WINDOW = "action.window"

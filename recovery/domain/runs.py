@@ -128,6 +128,10 @@ class Run:
         """When silence makes the worker count as gone. None if it is known to be gone, or was never seen."""
         number = self.facts.highest_epoch
         epoch = self.facts.epochs.get(number)
+        if not epoch and (moves := self.facts.own_of(Own.MOVED)):
+            fences = self.facts.own_of(Own.FENCED, Own.ABANDONED, Own.GRANT_ISSUED)
+            stopped = self._why_completed() or any(fence.at >= moves[-1].at for fence in fences)
+            return None if stopped else moves[-1].at + self.policy.stale_after
         if not epoch or not epoch.last_sign or epoch.stopped_at or self.fenced_at(number):
             return None
         report = self.orchestrator
