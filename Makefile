@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
-SOURCE := $(wildcard console recovery examples client benchmarks) manage.py
+SOURCE := $(wildcard console recovery examples client/recovery_client benchmarks) manage.py
 WORKERS ?= 2
 
 .PHONY: help demo test bench lint format constraints
@@ -54,12 +54,12 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: name one with PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
-.venv/installed-demo: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/installed-demo: pyproject.toml client/pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing into .venv. The first time takes a minute or two."
-	$(INSTALL) --editable '.[demo]'
+	$(INSTALL) --editable '.[demo]' --editable client
 	@touch $@
 
-.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/installed-dev: pyproject.toml client/pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing into .venv. The first time takes a minute or two."
-	$(INSTALL) --editable '.[demo,dev]'
+	$(INSTALL) --editable '.[demo,dev]' --editable client
 	@touch $@ .venv/installed-demo
