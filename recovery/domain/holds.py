@@ -20,6 +20,7 @@ class Hold(msgspec.Struct, frozen=True):
     heartbeat_every: float
     permissions: list[str]
     read_only_tools: list[str]
+    last_seq: int  # Lets whoever delivers a dead worker's spool close its epoch at the next position.
 
 
 def hold_of(run: Run, epoch: int) -> Hold:
@@ -31,6 +32,7 @@ def hold_of(run: Run, epoch: int) -> Hold:
         heartbeat_every=max(run.policy.stale_after.total_seconds() / HEARTBEATS_PER_SILENCE, 0.05),
         permissions=sorted(permissions_of(run, epoch) or ()),
         read_only_tools=sorted(name for name, tool in run.policy.tools.items() if tool.read_only),
+        last_seq=run.facts.epochs[epoch].last_seq if epoch in run.facts.epochs else 0,
     )
 
 
