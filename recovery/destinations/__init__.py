@@ -1,22 +1,28 @@
 """Asking a destination, read-only, whether an action's effect is there."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from importlib import import_module
+from dataclasses import dataclass
 
-from recovery.destinations.base import Kind
-from recovery.destinations.credentials import scrub
+from recovery.destinations.base import Access, Kind, Pace, unpaced
+from recovery.destinations.credentials import masker, scrub
 from recovery.destinations.errors import Unaskable, Unreadable
-from recovery.domain import fields as f
+from recovery.destinations.kinds import is_kind, kind_of
 from recovery.domain.errors import BadInput
-from recovery.domain.lookups import Evidence, Finding, Question, judge
+from recovery.domain.lookups import Evidence, Finding, Question, Reading, judge
 from recovery.domain.policy import Destination, Policy, Tool
 from recovery.domain.values import did_you_mean
 
-KINDS = {
-    "http": "recovery.destinations.http:Http",
-    "sql": "recovery.destinations.sql:Sql",
-}
+Held = Callable[[str], bool]  # Whether another action already has that receipt.
+
+_NOTHING_TO_SEARCH_BY = Unaskable("the action has no stamp, and policy names no business fields")
+
+
+@dataclass(frozen=True)
+class Connection:
+    ok: bool
+    account: str  # What the credential sees, even if that is the wrong account; "" if that is not known.
+    detail: str
 
 
 def check_policy(policy: Policy) -> None:
@@ -24,7 +30,7 @@ def check_policy(policy: Policy) -> None:
     kinds = {}
     for name, destination in policy.destinations.items():
         with _table(f"destinations.{name}"):
-            kinds[name] = _kind(destination)
+            kinds[name] = kind_of(destination)
     for workflow_name, workflow in policy.workflows.items():
         for tool_name, tool in workflow.tools.items():
             if tool.lookup is None:
@@ -39,36 +45,84 @@ def check_policy(policy: Policy) -> None:
 
 
 def can_look_up(destination: Destination | None, tool: Tool) -> bool:
-    return destination is not None and destination.kind in KINDS and tool.lookup is not None
+    return destination is not None and is_kind(destination.kind) and tool.lookup is not None
 
 
-def look_up(destination: Destination, tool: Tool, question: Question, held: Callable[[str], bool]) -> Evidence:
+def shares_scans(destination: Destination, tool: Tool) -> bool:
+    """Whether `look_up_many` costs about as much for many of this tool's actions as for one."""
+    try:
+        kind = kind_of(destination)
+        return kind.shares_scans(kind.plan(tool.lookup or {}))
+    except BadInput:
+        return False
+
+
+def look_up(destination: Destination, tool: Tool, question: Question, held: Held, *, pace: Pace = unpaced) -> Evidence:
     """Read the destination and judge what it shows. Never raises: whatever goes wrong is UNKNOWN."""
+    return look_up_many(destination, tool, [(question, held)], pace=pace)[0]
+
+
+def look_up_many(
+    destination: Destination, tool: Tool, asks: Sequence[tuple[Question, Held]], *, pace: Pace = unpaced
+) -> list[Evidence]:
+    """Evidence for each, in order. Never raises.
+
+    `pace` is called before each request, and its waiting does not count against the timeout. It may raise Unreadable
+    to give up. After a fault of the whole destination nothing more is sent, and the rest get that same fault.
+    """
+    secrets: list[str] = []
+    readings: dict[int, Reading | Exception] = {}
+    try:
+        kind = kind_of(destination)
+        plan = kind.plan(tool.lookup or {})
+        askable = {index: ask[0] for index, ask in enumerate(asks) if plan.by_stamp(ask[0]) or plan.business_fields}
+        readings = {index: _NOTHING_TO_SEARCH_BY for index in range(len(asks)) if index not in askable}
+        if askable:
+            access = _access(kind, pace, secrets)
+            readings |= dict(zip(askable, kind.read_many(plan, list(askable.values()), access), strict=True))
+    except Exception as error:
+        readings = dict.fromkeys(range(len(asks)), error) | readings
+    return [scrub(_evidence(*ask, readings[index]), secrets) for index, ask in enumerate(asks)]
+
+
+def try_connection(destination: Destination) -> Connection:
+    """Make the control read alone. Never raises."""
     secrets: list[str] = []
     try:
-        kind = _kind(destination)
-        plan = kind.plan(tool.lookup or {})
-        if not plan.by_stamp(question) and not plan.business_fields:
-            raise Unaskable("the action has no stamp, and policy names no business fields")
-        secret = kind.credential.read()
-        secrets = kind.forms_of(secret) if secret else []
-        evidence = judge(question, kind.read(plan, question, secret), held)
-    except Unaskable as error:
-        evidence = Evidence(Finding.UNKNOWN, f"not asked: {error}", final=True)
-    except Unreadable as error:
-        evidence = Evidence(Finding.UNKNOWN, f"could not be read: {error}", error=True, retry_after=error.retry_after)
-    except BadInput as error:
-        evidence = Evidence(Finding.UNKNOWN, f"could not be read: {error}", error=True)
+        kind = kind_of(destination)
+        account = kind.account(_access(kind, unpaced, secrets))
+        ok, seen, detail = account.control.state != "not_met", account.name, account.control.note
     except Exception as error:
-        # Only the type: the text of an error that nobody foresaw may hold anything.
-        evidence = Evidence(Finding.UNKNOWN, f"could not be read: unexpected {type(error).__name__}", error=True)
-    return scrub(evidence, secrets)
+        ok, seen, detail = False, "", _cause(error)
+    mask = masker(secrets)
+    return Connection(ok, mask(seen), mask(detail))
 
 
-def _kind(destination: Destination) -> Kind:
-    module, _, name = KINDS[f.within("`kind`", f.one_of(*KINDS), destination.kind)].partition(":")
-    kind: Kind = getattr(import_module(module), name)(destination)
-    return kind
+def _access(kind: Kind, pace: Pace, secrets: list[str]) -> Access:
+    if secret := kind.credential.read():
+        secrets += kind.forms_of(secret)
+    return Access(secret, pace)
+
+
+def _evidence(question: Question, held: Held, reading: Reading | Exception) -> Evidence:
+    try:
+        return _failure(reading) if isinstance(reading, Exception) else judge(question, reading, held)
+    except Exception as error:
+        return _failure(error)
+
+
+def _failure(error: Exception) -> Evidence:
+    if isinstance(error, Unaskable):
+        return Evidence(Finding.UNKNOWN, f"not asked: {error}", final=True)
+    summary = f"could not be read: {_cause(error)}"
+    if isinstance(error, Unreadable):
+        return Evidence(Finding.UNKNOWN, summary, error=True, fault=error.fault, retry_after=error.retry_after)
+    return Evidence(Finding.UNKNOWN, summary, error=True)
+
+
+def _cause(error: Exception) -> str:
+    # Only the type: the text of an error that nobody foresaw may hold anything.
+    return str(error) if isinstance(error, Unreadable | BadInput) else f"unexpected {type(error).__name__}"
 
 
 @contextmanager

@@ -1,13 +1,16 @@
 """The interface that every kind of destination implements. A kind only reads; `domain.lookups.judge` decides."""
 
+import re
 from abc import ABC, abstractmethod
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from ipaddress import ip_address
 from typing import ClassVar
 from urllib.parse import SplitResult, urlsplit
 
 from recovery.destinations.credentials import CREDENTIAL, Credential
+from recovery.destinations.errors import Unreadable
 from recovery.destinations.plans import Plan
 from recovery.domain import fields as f
 from recovery.domain.errors import BadInput
@@ -19,6 +22,45 @@ from recovery.domain.values import Json, JsonObject
 DEFAULT_TIMEOUT = timedelta(seconds=10)
 LONGEST_TIMEOUT = timedelta(seconds=60)
 FOREVER = "forever"
+
+Pace = Callable[[], None]  # Called before each request; it returns when the rate limit allows one.
+
+_SERVER_ERROR = re.compile(
+    r"(?<!\d)5(\d\d|xx)(?![0-9a-z])|server.?error|bad.?gateway|service.?unavailable|gateway.?time",
+    re.IGNORECASE,
+)
+
+
+def unpaced() -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Access:
+    secret: str | None = None
+    pace: Pace = unpaced
+
+    def __repr__(self) -> str:
+        return "Access(...)"
+
+
+@dataclass(frozen=True)
+class Account:
+    """What a control read showed."""
+
+    name: str
+    control: Check
+    cached: bool = False
+
+    @classmethod
+    def wrong(cls, name: str, reason: str) -> "Account":
+        return cls(name, Check("not_met", f"{reason}, so this may be another account"))
+
+    def confirmed(self) -> Check:
+        """Nothing that was read from the wrong account counts, not even a hit."""
+        if self.control.state == "not_met":
+            raise Unreadable(self.control.note, fault="credential")
+        return self.control
 
 
 def _timeout(value: Json) -> timedelta:
@@ -51,8 +93,27 @@ class Kind(ABC):
         """A tool's `lookup` table, checked."""
 
     @abstractmethod
-    def read(self, plan: Plan, question: Question, secret: str | None) -> Reading:
+    def read(self, plan: Plan, question: Question, access: Access) -> Reading:
         """Search without changing anything. Raises Unreadable or Unaskable."""
+
+    @abstractmethod
+    def account(self, access: Access) -> Account:
+        """The control read alone. Raises Unreadable."""
+
+    def shares_scans(self, plan: Plan) -> bool:
+        return False
+
+    def read_many(self, plan: Plan, questions: Sequence[Question], access: Access) -> list[Reading | Exception]:
+        """For each question, its reading or why it has none."""
+        readings: list[Reading | Exception] = []
+        for question in questions:
+            try:
+                readings.append(self.read(plan, question, access))
+            except Exception as error:
+                if isinstance(error, Unreadable) and error.fault:
+                    return readings + [error] * (len(questions) - len(readings))
+                readings.append(error)
+        return readings
 
     def forms_of(self, secret: str) -> list[str]:
         """Each spelling of the credential that this kind sends, and so might see echoed."""
@@ -65,6 +126,28 @@ class Kind(ABC):
             return reading
         kept = Check("assumed", "policy says that nothing is deleted or loses its stamp within the retention")
         return replace(reading, kept=kept, retention=None if retention == FOREVER else retention)
+
+
+class ScanningKind(Kind):
+    """A kind that answers many questions from one list."""
+
+    @abstractmethod
+    def read_many(self, plan: Plan, questions: Sequence[Question], access: Access) -> list[Reading | Exception]:
+        """Raises Unreadable for a fault of the whole destination."""
+
+    def read(self, plan: Plan, question: Question, access: Access) -> Reading:
+        if isinstance(reading := self.read_many(plan, [question], access)[0], Exception):
+            raise reading
+        return reading
+
+    def shares_scans(self, plan: Plan) -> bool:
+        return True
+
+
+def met_server_error(question: Question) -> Check | None:
+    if any(_SERVER_ERROR.search(error) for error in question.errors):
+        return Check("not_met", "the request met a server error, so the service may still complete it")
+    return None
 
 
 def split_url(value: Json) -> SplitResult:

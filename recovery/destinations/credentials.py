@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, quote_plus
@@ -58,27 +59,29 @@ class Credential:
         else:
             return None
         if not secret:
-            raise Unreadable(f"the credential {self.variable or self.file} is not set")
+            raise Unreadable(f"the credential {self.variable or self.file} is not set", fault="credential")
         if len(secret) > MAX_SECRET_LENGTH or not secret.isprintable():
-            raise Unreadable(f"the credential {self.variable or self.file} is not one line of text")
+            raise Unreadable(f"the credential {self.variable or self.file} is not one line of text", fault="credential")
         return secret
 
 
 def _read_file(name: str) -> str:
     if not (folder := os.environ.get(FOLDER_VARIABLE)):
-        raise Unreadable(f"{FOLDER_VARIABLE} is not set")
+        raise Unreadable(f"{FOLDER_VARIABLE} is not set", fault="credential")
     path = (Path(folder) / name).resolve()
     if not path.is_relative_to(Path(folder).resolve()):
-        raise Unreadable(f"the credential {name} is a link that leaves {FOLDER_VARIABLE}")
+        raise Unreadable(f"the credential {name} is a link that leaves {FOLDER_VARIABLE}", fault="credential")
     try:
         with path.open(encoding="utf-8") as file:
             return file.read(2 * MAX_SECRET_LENGTH)
     except (OSError, UnicodeError):
-        raise Unreadable(f"the credential {name} is not a readable text file in {FOLDER_VARIABLE}") from None
+        raise Unreadable(
+            f"the credential {name} is not a readable text file in {FOLDER_VARIABLE}", fault="credential"
+        ) from None
 
 
-def scrub(evidence: Evidence, secrets: list[str]) -> Evidence:
-    """The evidence without these secrets, and without NUL, which PostgreSQL cannot store."""
+def masker(secrets: list[str]) -> Callable[[Json], Json]:
+    """Gives a value without these secrets, and without NUL, which PostgreSQL cannot store."""
     spellings = {
         spelling
         for secret in secrets
@@ -97,6 +100,11 @@ def scrub(evidence: Evidence, secrets: list[str]) -> Evidence:
             value = value.replace(spelling, MASK)
         return value.replace("\0", "\ufffd")
 
+    return clean
+
+
+def scrub(evidence: Evidence, secrets: list[str]) -> Evidence:
+    clean = masker(secrets)
     return replace(
         evidence,
         summary=clean(evidence.summary),

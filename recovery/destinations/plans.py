@@ -67,20 +67,34 @@ class Plan:
         return bool(question.stamp) and "stamp" in self.table
 
     def hit(self, item: Json, question: Question) -> Hit:
-        identifier = self._field(item, "id")
-        try:
-            identifier = f.name(identifier)
-        except BadInput as error:
-            raise Unreadable(f"a result's `{self.table['id']}` {error.cause}") from None
-        stamp = self._field(item, "stamp")
         return Hit(
-            id=identifier,
+            id=self.id_of(item),
             status=self._status(item),
             fields=self._matched(item, question),
             time=self._time(self._field(item, "time")),
-            stamp=None if stamp is None else as_text(stamp),
+            stamp=self.stamp_of(item),
             result=item,
         )
+
+    def id_of(self, item: Json) -> str:
+        try:
+            return f.name(self._field(item, "id"))
+        except BadInput as error:
+            raise Unreadable(f"a result's `{self.table['id']}` {error.cause}") from None
+
+    def stamp_of(self, item: Json) -> str | None:
+        stamp = self._field(item, "stamp")
+        return None if stamp is None else as_text(stamp)
+
+    @property
+    def required(self) -> list[str]:
+        """The arguments that are always compared."""
+        return [name for name in self.table["match"] if not name.endswith("?")]
+
+    def required_values(self, item: Json) -> JsonObject:
+        """What the item shows for each of those."""
+        values = {name: pick(item, self.table["match"][name]) for name in self.required}
+        return {name: value for name, value in values.items() if value is not MISSING}
 
     def _field(self, item: Json, key: str) -> Json:
         value = pick(item, self.table[key]) if key in self.table else None

@@ -1,7 +1,7 @@
 """Look-ups: what a destination is asked, what it showed, and the one rule for what that proves."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -12,11 +12,14 @@ import msgspec
 from msgspec.structs import replace
 
 from recovery.domain.times import CLOCK_SKEW
-from recovery.domain.values import MASK, Json, as_text, same
+from recovery.domain.values import MASK, Json, as_text, canonical, same
 
 MISSING: Json = object()
 LONGEST_SHOWN = 200
 MOST_NAMED = 3
+
+# A problem of the whole destination, which asking about another action would meet too.
+Fault = Literal["", "credential", "rate_limit", "unreachable"]
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 
@@ -102,6 +105,7 @@ class Evidence(msgspec.Struct, frozen=True):
     error: bool = False
     retry_after: float | None = None
     final: bool = False  # Asking again by itself cannot change this.
+    fault: Fault = ""
 
 
 def pick(value: Json, path: str) -> Json:
@@ -131,6 +135,11 @@ def agree(left: Json, right: Json) -> bool:
     if isinstance(left, str) != isinstance(right, str) and all(_NUMBER.fullmatch(as_text(v)) for v in (left, right)):
         return Decimal(as_text(left)) == Decimal(as_text(right))
     return same(left, right)
+
+
+def agreement_key(value: Json) -> Hashable:
+    """Equal for any two values that agree, so that they can be indexed."""
+    return Decimal(text) if _NUMBER.fullmatch(text := as_text(value)) else canonical(value)
 
 
 def judge(question: Question, reading: Reading, held: Callable[[str], bool]) -> Evidence:

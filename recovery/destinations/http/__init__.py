@@ -2,16 +2,21 @@
 
 import re
 from base64 import b64encode
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from recovery.destinations.base import Kind, expectation, is_loopback, split_url
+from recovery.destinations.base import Access, Account, ScanningKind, expectation, is_loopback, split_url
 from recovery.destinations.http.paging import check_paging
 from recovery.destinations.http.templates import CREDENTIAL_NAME, check_fixed_path, check_template, placeholders
 from recovery.destinations.plans import Plan
 from recovery.domain import fields as f
 from recovery.domain.errors import BadInput
-from recovery.domain.lookups import Question, Reading
+from recovery.domain.lookups import Check, Question, Reading
 from recovery.domain.policy import Destination
 from recovery.domain.values import Json, JsonObject
+
+if TYPE_CHECKING:
+    from recovery.destinations.http.client import Client
 
 
 def _url(value: Json) -> str:
@@ -54,7 +59,7 @@ _LOOKUP: f.Shape = {
 }
 
 
-class Http(Kind):
+class Http(ScanningKind):
     SETTINGS = {
         "url": _url,
         "allow_plain_http?": f.boolean,
@@ -91,12 +96,31 @@ class Http(Kind):
             raise BadInput("`by_fields`: cannot use {stamp}, since it is for actions that have none")
         return plan
 
-    def read(self, plan: Plan, question: Question, secret: str | None) -> Reading:
-        from recovery.destinations.http.client import Client
+    def shares_scans(self, plan: Plan) -> bool:
+        names = placeholders(plan.table.get("by_stamp") or plan.table["by_fields"])
+        return not any(name == "stamp" or name.startswith("arguments.") for name in names)
+
+    def read_many(self, plan: Plan, questions: Sequence[Question], access: Access) -> list[Reading | Exception]:
         from recovery.destinations.http.search import Search
 
-        with Client(self.settings, self._authorization(secret), self.timeout_seconds) as client:
-            return Search(client, self.settings, plan, question).read(self.blank_reading())
+        with self.connect(access) as client:
+            return Search(client, self.settings, plan).read(questions, self.blank_reading())
+
+    def account(self, access: Access) -> Account:
+        from recovery.destinations.http.client import refusal
+        from recovery.destinations.http.search import read_control
+
+        with self.connect(access) as client:
+            if "control" in self.settings:
+                return read_control(client, self.settings)
+            if (response := client.fetch(self.settings["url"])).status not in (200, 204, 404, 405):
+                raise refusal(response)
+        return Account("", Check("assumed", "the host answers, but policy gives no `control` to show the account"))
+
+    def connect(self, access: Access) -> "Client":
+        from recovery.destinations.http.client import Client
+
+        return Client(self.settings, self._authorization(access.secret), self.timeout_seconds, access.pace)
 
     def forms_of(self, secret: str) -> list[str]:
         return [secret, self._basic(secret)]

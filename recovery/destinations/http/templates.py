@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, quote
 
 from recovery.destinations.errors import Unaskable
 from recovery.destinations.plans import search_value
+from recovery.destinations.scans import Window
 from recovery.domain import fields as f
 from recovery.domain.errors import BadInput
 from recovery.domain.lookups import Question
@@ -16,13 +17,16 @@ from recovery.domain.values import Json, as_text, did_you_mean
 CREDENTIAL_NAME = re.compile(r"authorization|cookie|passw|secret|token|api[-_]?key", re.IGNORECASE)
 
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
-_PLAIN = ("stamp", "since", "until", "since_unix", "until_unix")
-
-Window = tuple[datetime, datetime] | None
+_WINDOW = ("since", "until", "since_unix", "until_unix")
+_PLAIN = ("stamp", *_WINDOW)
 
 
 def placeholders(template: str) -> list[str]:
     return _PLACEHOLDER.findall(template)
+
+
+def uses_window(template: str) -> bool:
+    return any(name in _WINDOW for name in placeholders(template))
 
 
 def check_template(value: Json) -> str:
@@ -47,9 +51,10 @@ def check_fixed_path(value: Json) -> str:
     return path
 
 
-def fill(template: str, question: Question, window: Window) -> str:
+def fill(template: str, question: Question, window: Window, *, blank_window: bool = False) -> str:
     def encoded(found: re.Match[str]) -> str:
-        return quote(_value(found[1], question, window), safe="").replace(".", "%2E")
+        value = quote(_value(found[1], question, window), safe="").replace(".", "%2E")
+        return "" if blank_window and found[1] in _WINDOW else value
 
     filled = _PLACEHOLDER.sub(encoded, template)
     # Servers and proxies decode %2E before they resolve dot segments, so encoding alone is not enough.

@@ -4,12 +4,12 @@ import re
 from contextlib import AbstractContextManager
 from urllib.parse import SplitResult, parse_qsl
 
-from recovery.destinations.base import Kind, expectation, split_url
+from recovery.destinations.base import Access, Account, Kind, expectation, split_url
 from recovery.destinations.plans import Plan
-from recovery.destinations.sql.search import Database, read_table
+from recovery.destinations.sql.search import Database, read_control, read_table
 from recovery.domain import fields as f
 from recovery.domain.errors import BadInput
-from recovery.domain.lookups import Question, Reading
+from recovery.domain.lookups import Check, Question, Reading
 from recovery.domain.policy import Destination
 from recovery.domain.values import Json, JsonObject
 
@@ -61,11 +61,18 @@ class Sql(Kind):
     def plan(self, lookup: JsonObject) -> Plan:
         return Plan.parse(lookup, {"table": _table, "result?": f.list_of(_column)}, _column)
 
-    def read(self, plan: Plan, question: Question, secret: str | None) -> Reading:
-        with self._connect(secret) as database:
+    def read(self, plan: Plan, question: Question, access: Access) -> Reading:
+        with self.connect(access) as database:
             return read_table(database, plan, question, self.settings.get("control"), self.blank_reading())
 
-    def _connect(self, secret: str | None) -> AbstractContextManager[Database]:
+    def account(self, access: Access) -> Account:
+        with self.connect(access) as database:
+            name, control = database.name(), self.settings.get("control")
+            unchecked = Check("assumed", "the database answers, but policy gives no `control` row")
+            return Account(name, read_control(database, control) if control else unchecked)
+
+    def connect(self, access: Access) -> AbstractContextManager[Database]:
+        access.pace()  # Once for the visit: waiting between its statements would hold a transaction open.
         url = self.settings["url"]
         if url.scheme == "sqlite":
             from recovery.destinations.sql import sqlite
@@ -73,4 +80,4 @@ class Sql(Kind):
             return sqlite.connect(url, self.timeout_seconds)
         from recovery.destinations.sql import postgres
 
-        return postgres.connect(url, secret, self.timeout_seconds)
+        return postgres.connect(url, access.secret, self.timeout_seconds)

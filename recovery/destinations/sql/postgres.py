@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import socket
 import threading
 import time
@@ -21,7 +22,7 @@ from recovery.destinations.sql.search import (
     Inspection,
     quoted,
 )
-from recovery.domain.lookups import MISSING, Check, Question, pick
+from recovery.domain.lookups import MISSING, Check, Fault, Question, pick
 from recovery.domain.values import Json, as_text
 
 POLL_SECONDS = 0.05
@@ -60,6 +61,10 @@ class Postgres:
     def rows(self, statement: str, values: Sequence[Json]) -> list[Sequence[Json]]:
         # Sent as untyped text, so that the server reads each as its column's type.
         return list(self._connection.execute(statement, [as_text(value) for value in values]))
+
+    def name(self) -> str:
+        role, database, standby = self.rows("SELECT current_user, current_database(), pg_is_in_recovery()", [])[0]
+        return f"{role} in {database}{' (a standby)' if standby else ''}"
 
     def inspect(self, table: str, question: Question) -> Inspection:
         *traits, unlogged = self.rows(_TRAITS, [quoted(table)])[0]
@@ -107,8 +112,17 @@ def connect(url: SplitResult, password: str | None, timeout_seconds: float) -> I
             yield Postgres(connection)
     except psycopg.Error as error:
         if time.monotonic() >= deadline:
-            raise Unreadable(f"no full answer within {timeout_seconds:g}s") from None
-        raise Unreadable(error.diag.message_primary or str(error).partition("\n")[0]) from None
+            raise Unreadable(f"no full answer within {timeout_seconds:g}s", fault="unreachable") from None
+        raise Unreadable(error.diag.message_primary or str(error).partition("\n")[0], fault=_fault(error)) from None
+
+
+def _fault(error: psycopg.Error) -> Fault:
+    if error.sqlstate is not None or not isinstance(error, psycopg.OperationalError):
+        return "unreachable" if (error.sqlstate or "").startswith(("08", "57P")) else ""
+    # libpq gives no code for a failure to connect.
+    if re.search(r"too many|slots are reserved", str(error)):
+        return "rate_limit"
+    return "credential" if re.search(r"password|pg_hba|permi|does not exist", str(error)) else "unreachable"
 
 
 def _conninfo(url: SplitResult, password: str | None, timeout_seconds: float) -> str:

@@ -7,7 +7,8 @@ from datetime import date
 from decimal import Decimal
 from typing import Protocol
 
-from recovery.destinations.errors import Unaskable, Unreadable
+from recovery.destinations.base import Account
+from recovery.destinations.errors import Unaskable
 from recovery.destinations.plans import Plan, search_value
 from recovery.domain.lookups import Check, Hit, Question, Reading
 from recovery.domain.values import Json, JsonObject, plain
@@ -34,6 +35,9 @@ class Database(Protocol):
 
     def rows(self, statement: str, values: Sequence[Json]) -> list[Sequence[Json]]:
         """Run one SELECT, on a snapshot taken now."""
+
+    def name(self) -> str:
+        """Who is asking, and in which database."""
 
     def inspect(self, table: str, question: Question) -> Inspection: ...
 
@@ -64,7 +68,7 @@ def read_table(
             hits = _hits(database, plan, question, where)
             reading = replace(reading, business_fields=plan.business_fields)
     if control:
-        reading = replace(reading, control=_control(database, control))
+        reading = replace(reading, control=Account("", read_control(database, control)).confirmed())
     return replace(reading, hits=hits, complete=len(hits) <= MAX_ROWS)
 
 
@@ -81,9 +85,9 @@ def _hits(database: Database, plan: Plan, question: Question, where: JsonObject)
     return [plan.hit(dict(zip(columns, map(_json, row), strict=True)), question) for row in rows]
 
 
-def _control(database: Database, control: JsonObject) -> Check:
+def read_control(database: Database, control: JsonObject) -> Check:
     if not _select(database, control["table"], list(control["expect"]), control["expect"], 1):
-        raise Unreadable(f"the control row is not in {control['table']}, so this may be another database")
+        return Check("not_met", f"the control row is not in {control['table']}, so this may be another database")
     return Check("checked", f"the control row is in {control['table']}")
 
 

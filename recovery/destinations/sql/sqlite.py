@@ -15,6 +15,8 @@ from recovery.domain.values import Json
 
 STEPS_BETWEEN_DEADLINE_CHECKS = 10_000
 
+_WHOLE_FILE_ERRORS = ("SQLITE_CANTOPEN", "SQLITE_NOTADB", "SQLITE_BUSY", "SQLITE_IOERR")
+
 
 class Sqlite:
     PLACEHOLDER = "?"
@@ -25,6 +27,10 @@ class Sqlite:
 
     def rows(self, statement: str, values: Sequence[Json]) -> list[Sequence[Json]]:
         return self._connection.execute(statement, values).fetchall()
+
+    def name(self) -> str:
+        self.rows("SELECT count(*) FROM sqlite_master", [])  # Opening alone reads nothing.
+        return self._path.name
 
     def inspect(self, table: str, question: Question) -> Inspection:
         return Inspection(Check("assumed", "this file is the one that is written to, not a copy"), self._writers())
@@ -54,7 +60,9 @@ def connect(url: SplitResult, timeout_seconds: float) -> Iterator[Sqlite]:
             yield Sqlite(connection, path)
     except sqlite3.Error as error:
         late = time.monotonic() > deadline
-        raise Unreadable(f"no full answer within {timeout_seconds:g}s ({error})" if late else str(error)) from None
+        reason = f"no full answer within {timeout_seconds:g}s ({error})" if late else str(error)
+        whole = getattr(error, "sqlite_errorname", "").startswith(_WHOLE_FILE_ERRORS)
+        raise Unreadable(reason, fault="unreachable" if whole else "") from None
 
 
 def _open(path: Path, mode: str, wait_seconds: float) -> sqlite3.Connection:
