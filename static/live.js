@@ -69,6 +69,7 @@ document.addEventListener("click", (event) => {
   target?.closest("details")?.setAttribute("open", "");
 });
 
-byId("list")?.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+const row = byId("list")?.querySelector("[aria-current]");
+if (row) byId("list").scrollTop = row.offsetTop - innerHeight / 2;
 const section = byId("sections")?.querySelector("[aria-current]");
 if (section) byId("sections").scrollLeft = section.offsetLeft - innerWidth / 3;

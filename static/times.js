@@ -22,7 +22,7 @@ function tick() {
   for (const time of document.querySelectorAll("time[data-style]")) {
     const left = (Date.parse(time.dateTime) - Date.now() - skew) / 1000;
     const span = duration(Math.abs(left));
-    let text = left > 1 ? `in ${span}` : `${span} ago`;
+    let text = left > 1 ? `in ${span}` : left > -5 ? "just now" : `${span} ago`;
     if (time.dataset.style === "age") text = span;
     if (time.dataset.style === "countdown") text = countdown(time, left);
     if (time.textContent !== text) time.textContent = text;

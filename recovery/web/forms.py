@@ -15,7 +15,7 @@ def _new_password(label: str, hint: str = "") -> forms.CharField:
 
 
 class AccountForm(forms.Form):
-    name = forms.CharField(label="User name", widget=forms.TextInput({"autocapitalize": "none"}))
+    name = forms.CharField(label="User name", widget=forms.TextInput({"autocomplete": "username"}))
     email = forms.EmailField(label="Email", required=False, help_text="Optional. It is matched against a run's owner.")
     password = _new_password("Password", PASSWORD_HINT)
 

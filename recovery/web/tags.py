@@ -1,11 +1,13 @@
 """Template tags and filters. The settings make them built in."""
 
-from datetime import datetime
+import json
+import re
+from datetime import datetime, timedelta
 
 import msgspec
 from django import template
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 
 from recovery.domain.times import format_time, show_time
@@ -17,17 +19,25 @@ from recovery.web import words
 from recovery.web.http import Context
 from recovery.web.queues import QUEUES
 
+MOMENT = timedelta(seconds=5)
+
 register = template.Library()
 register.filter("label", words.label)
-register.filter("sentence", words.sentence)
 register.filter("text", as_text)
-register.filter("exact", show_time)
+register.filter("utc", show_time)
 
 
 @register.filter
 def pretty(value: Json) -> str:
-    """Exact: text keeps its quotes, so that "50" and 50 differ."""
-    return msgspec.json.format(msgspec.json.encode(value)).decode()
+    """Exact: text keeps its quotes, so that "50" and 50 differ, and what is invisible or reorders text is spelt out."""
+    text = msgspec.json.format(msgspec.json.encode(value)).decode()
+    return re.sub(r"[^\n -~]", lambda found: found[0] if found[0].isprintable() else json.dumps(found[0])[1:-1], text)
+
+
+@register.filter
+def sentence(text: object) -> SafeString:
+    """A reason from the rules, which put names between backticks."""
+    return SafeString(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(words.sentence(text))))
 
 
 @register.filter
@@ -47,6 +57,11 @@ def _time(time: datetime, style: str, text: str) -> SafeString:
 
 
 @register.filter
+def exact(time: datetime) -> SafeString:
+    return format_html('<time class="muted" datetime="{}">{}</time>', format_time(time), show_time(time))
+
+
+@register.filter
 def age(time: datetime) -> SafeString:
     return _time(time, "age", words.duration(timezone.now() - time))
 
@@ -55,7 +70,7 @@ def age(time: datetime) -> SafeString:
 def ago(time: datetime) -> SafeString:
     now = timezone.now()
     span = words.duration(now - time)
-    return _time(time, "ago", f"in {span}" if time > now else f"{span} ago")
+    return _time(time, "ago", f"in {span}" if time > now else f"{span} ago" if now - time >= MOMENT else "just now")
 
 
 @register.filter

@@ -1,5 +1,7 @@
 """An action: what it is, what is known of it, and how a person may settle it."""
 
+from itertools import groupby
+
 from django.http import Http404, QueryDict
 
 from recovery import models
@@ -35,14 +37,14 @@ def action_in(view: RunView, key: str) -> Action:
 
 
 def about(actor: Actor, action: Action) -> Context:
-    """What every page on an action shows."""
+    """What every page on an action shows. Of a row of like answers, `answers` keeps the last."""
     answers = action.rulings_of(Own.LOOKED_UP)
     return {
         "action": action,
         "summary": argument_summary(action.plan.arguments) if actor.sees_arguments else "",
         "receipts": [(each, actor.sees_arguments or not _is_a_result(each)) for each in action.receipts],
-        "earlier_answers": answers[:-RECENT_ANSWERS],
-        "answers": answers[-RECENT_ANSWERS:],
+        "all_answers": answers,
+        "answers": [last for _, (*_, last) in groupby(answers, lambda each: each["summary"])][-RECENT_ANSWERS:],
     }
 
 

@@ -5,7 +5,7 @@ from django.http import QueryDict
 from recovery import models
 from recovery.domain import decisions
 from recovery.domain.actions import Action
-from recovery.domain.assessment import is_doubt
+from recovery.domain.assessment import Assessment, is_doubt
 from recovery.domain.checkpoints import SEVEN_FIELDS
 from recovery.domain.grants import GrantKind, GrantStatus
 from recovery.domain.handoff import deferred_items
@@ -20,6 +20,7 @@ from recovery.selectors.runs import RunView
 from recovery.services.settling import accepts_risk_alone
 from recovery.web.http import Context, page_of
 from recovery.web.panes.timeline import events
+from recovery.web.words import label
 
 MOST_LINKED = 10
 
@@ -45,7 +46,7 @@ _FORMS = {
 
 def pane(actor: Actor, row: models.Run, view: RunView, query: QueryDict) -> Context:
     assessment, run = view.assessment, view.assessment.run
-    why_not = {name: ask(assessment) for name, ask in decisions.WHY_NOT.items()}
+    why_not = {name: _why_not(name, assessment) for name in decisions.WHY_NOT}
     forms = {name: [(form, _DECISIONS[form][1]) for form in _FORMS[name] if not why_not[form]] for name in _FORMS}
     return {
         "verdict": assessment.verdict,
@@ -69,6 +70,16 @@ def pane(actor: Actor, row: models.Run, view: RunView, query: QueryDict) -> Cont
         **_actions(view, query),
         **_grant(view),
     }
+
+
+def _why_not(decision: str, assessment: Assessment) -> str:
+    """Several blockers are only named, since the page gives their reasons above."""
+    refusal = decisions.WHY_NOT[decision](assessment)
+    if refusal and refusal.code == "blocked" and decision in (GrantKind.RESUME, GrantKind.REFRESH):
+        checks = decisions.blockers_of(assessment, GrantKind(decision))
+        if len(checks) > 1:
+            return f"It is blocked by these checks: {', '.join(label(check.name).lower() for check in checks)}."
+    return refusal.reason if refusal else ""
 
 
 def _is_over(run: Run) -> bool:
