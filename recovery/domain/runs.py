@@ -12,7 +12,7 @@ from recovery.domain.grants import Grant, grants_of
 from recovery.domain.policy import WorkflowPolicy
 from recovery.domain.records import Own, Record
 from recovery.domain.snapshots import tips
-from recovery.domain.times import earliest, latest
+from recovery.domain.times import earliest
 
 Outage = tuple[datetime, datetime]
 
@@ -154,7 +154,7 @@ class Run:
         heard = {}
         for number, epoch in sorted(self.facts.epochs.items()):
             # A worker that answers its fence by stopping has gone quiet on purpose.
-            silenced_at = latest(self.fenced_at(number), epoch.stopped_at)
+            silenced_at = epoch.stopped_at or self.fenced_at(number)
             if silenced_at and epoch.last_sign and epoch.last_sign > silenced_at:
                 heard[number] = epoch.last_sign + self.policy.stale_after
         return {number: until for number, until in heard.items() if self.now < until}
