@@ -6,11 +6,10 @@ from pathlib import Path
 
 from recovery.domain.assessment import assess
 from recovery.domain.policy import Policy
-from recovery.domain.records import Record
-from recovery.management.arguments import add_reading, add_reporting
+from recovery.management.arguments import add_reading, add_reporting, choices_in
 from recovery.management.report import print_report
 from recovery.readers.base import ReadOptions
-from recovery.readers.files import read_paths
+from recovery.readers.gathering import gathered
 from recovery.readers.policy import parse_policy_text, read_policy_text
 
 
@@ -23,11 +22,9 @@ def main(argv: list[str]) -> int:
     given = parser.parse_args(argv)
 
     policy = parse_policy_text(read_policy_text(given.policy), name=str(given.policy)) if given.policy else Policy()
-    options = ReadOptions(policy, given.at or datetime.now(UTC), given.workflow, given.run)
-    records: list[Record] = []
+    options = ReadOptions(policy, given.at or datetime.now(UTC), choices_in(vars(given)))
     warnings: list[str] = []
-    for batch in read_paths(given.paths, options, warnings.append):
-        records += batch.records
-        warnings += batch.warnings
+    with gathered(given.paths, options, warnings) as spool:
+        records = [record for run in spool.runs() for record in run]
     blocked = print_report(assess(records, policy, options.now), warnings, as_json=given.json)
     return int(blocked and given.fail_on_blocked)

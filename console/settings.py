@@ -8,6 +8,7 @@ RECOVERY_HOME = environment.home()
 RECOVERY_SWEEP_SECONDS = environment.seconds("RECOVERY_SWEEP_SECONDS", default=2)
 RECOVERY_API_RATE = environment.count("RECOVERY_API_RATE", default=60_000)  # Requests a minute, for each token.
 RECOVERY_WEBHOOK_HOSTS = environment.words("RECOVERY_WEBHOOK_HOSTS")
+RECOVERY_SOURCE_ROOTS = [root for root in environment.text("RECOVERY_SOURCE_ROOTS").split(":") if root]
 REDIS_URL = environment.redis_url()
 
 DEBUG = environment.flag("RECOVERY_DEBUG")

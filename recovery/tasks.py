@@ -2,7 +2,7 @@
 
 from celery import shared_task
 
-from recovery.services import events, lookups, resuming, sweeping, webhooks
+from recovery.services import events, lookups, polling, resuming, sweeping, upload_queue, webhooks
 
 BATCHES_PER_SWEEP = 10
 
@@ -14,6 +14,8 @@ def sweep() -> None:
     resuming.resume_ready_runs()
     events.announce_expiring_approvals()
     webhooks.wake_due_webhooks()
+    upload_queue.wake_due_uploads()
+    polling.wake_due_sources()
 
 
 @shared_task
@@ -24,3 +26,13 @@ def look_up(action_id: int) -> None:
 @shared_task
 def deliver(webhook_id: int) -> None:
     webhooks.deliver(webhook_id)
+
+
+@shared_task
+def import_upload(upload_id: int) -> None:
+    upload_queue.import_upload(upload_id)
+
+
+@shared_task
+def poll_source(source_id: int) -> None:
+    polling.poll_source(source_id)

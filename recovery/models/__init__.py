@@ -2,6 +2,7 @@ from recovery.models.accounts import Actor, Role, RoleAssignment, SetupLink, Use
 from recovery.models.audit import AuditEntry
 from recovery.models.decisions import Claim, IssuedGrant, Proposal
 from recovery.models.derived import Action, HeldReceipt, Run, SharedKey, Step
+from recovery.models.imports import Sighting, Source, Upload, UploadPart
 from recovery.models.live import Holder, Uptime
 from recovery.models.lookups import Lookup
 from recovery.models.policy import PolicyVersion
@@ -27,9 +28,13 @@ __all__ = [
     "Run",
     "SetupLink",
     "SharedKey",
+    "Sighting",
+    "Source",
     "Step",
     "StoredRecord",
     "Token",
+    "Upload",
+    "UploadPart",
     "Uptime",
     "User",
     "Webhook",

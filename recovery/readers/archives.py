@@ -1,15 +1,13 @@
 """Unpacks zip, tar and gzip into a scratch folder, within the limits and never outside it."""
 
 import lzma
-import shutil
 import stat
 import tarfile
-import tempfile
 import weakref
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO, Any
@@ -17,6 +15,7 @@ from typing import IO, Any
 from recovery.domain.errors import BadInput
 from recovery.readers import limits
 from recovery.readers.base import Warn
+from recovery.readers.scratch import scratch_folder
 from recovery.readers.text import CHUNK_BYTES, GZIP_START, read_chunks
 
 SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
@@ -57,10 +56,11 @@ class Scratch:
     """A temporary folder that lasts while anything refers to it, as batches are read later than they are listed."""
 
     def __init__(self) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="recovery-")).resolve()
+        stack = ExitStack()
+        self.folder = stack.enter_context(scratch_folder())
         self._members = 0
         self._size = 0
-        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+        weakref.finalize(self, stack.close)
 
     def unpack(self, archive: Path, warn: Warn) -> None:
         try:

@@ -11,20 +11,33 @@ from recovery.domain.policy import Policy
 from recovery.domain.records import Record
 from recovery.domain.snapshots import Snapshot
 from recovery.domain.values import Json, JsonObject
+from recovery.readers.choices import Choices
 
 Warn = Callable[[str], None]
+Skip = Callable[[str, str], bool]  # Whether a run need not be read, given its name and its `FoundRun.stamp`.
+
+
+def skip_none(run: str, stamp: str) -> bool:
+    return False
+
+
+class Watch(Protocol):
+    """What a source remembers of the runs in a framework's files."""
+
+    def skips(self, run: str, stamp: str) -> bool: ...
+
+    def admit(self, found: "FoundRun", record: Record, files: Sequence[Path]) -> list[Record]:
+        """What to store now, for a run that was read."""
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """`workflow` and `run` supply what a framework's files lack."""
-
     policy: Policy
     now: datetime
-    workflow: str | None = None
-    run: str | None = None
+    choices: Choices = field(default_factory=Choices)
     base: Path | None = None  # Paths under this folder are shown relative to it.
     progress: Callable[[int], None] | None = None  # Called with each further number of bytes read.
+    watch: Watch | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +63,7 @@ class FoundRun:
     metadata: JsonObject = field(default_factory=dict)  # The framework's labels for the run. Never stored.
     state: Json = None  # All that was decoded, to be searched for secrets. Never stored.
     secrets: frozenset[str] = frozenset()  # Values that the framework itself marks as secret.
+    stamp: str = ""  # Changes whenever the run does. Only where it can be had without decoding the run.
 
 
 class Framework(Protocol):
@@ -60,7 +74,7 @@ class Framework(Protocol):
     def claim(self, files: Sequence[Path]) -> list[list[Path]]:
         """Those of one folder's files that are this framework's by their content, in groups to read together."""
 
-    def read(self, files: Sequence[Path], warn: Warn) -> Iterator[FoundRun]:
+    def read(self, files: Sequence[Path], warn: Warn, skip: Skip = skip_none) -> Iterator[FoundRun]:
         """The runs in one group. It never changes the files."""
 
     def decision_script(self, snapshot: Snapshot, answers: Sequence[Answer]) -> str:

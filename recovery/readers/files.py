@@ -28,6 +28,11 @@ def read_paths(paths: Sequence[Path], options: ReadOptions, warn: Warn) -> Itera
     return _Reading(options, warn).paths(paths)
 
 
+def read_changes(changed: list[Path], beside: list[Path], options: ReadOptions, warn: Warn) -> Iterator[Batch]:
+    """Some files of one folder, with those of the files `beside` them that a framework reads together with them."""
+    return _Reading(options, warn).files(changed, Place(options.base), named=False, beside=beside)
+
+
 def total_bytes(paths: Sequence[Path]) -> int:
     """What `ReadOptions.progress` adds up to."""
     seen: set[str] = set()
@@ -83,7 +88,7 @@ class _Reading:
             yield from self.files(files, place, named=False)
         yield from refused
 
-    def files(self, files: list[Path], place: Place, *, named: bool) -> Iterator[Batch]:
+    def files(self, files: list[Path], place: Place, *, named: bool, beside: Sequence[Path] = ()) -> Iterator[Batch]:
         """Files of one folder."""
         others = []
         for path in self.unread(files):
@@ -96,7 +101,7 @@ class _Reading:
             except BadInput as error:
                 self.report(path, place)
                 yield _refused(place.name(path), error)
-        yield from self.frameworks(others, place, named=named)
+        yield from self.frameworks(others, place, named=named, beside=beside)
         compressed = []
         for path in self.unread(others):
             first_visit(path, self.seen)
@@ -111,10 +116,11 @@ class _Reading:
                 self.warn(f"{place.name(path)}: {_unknown(path).cause}; passed over")
             self.report(path, place)
         if compressed:
+            compressed += filter(_is_a_gzipped_companion, self.unread(list(beside)))
             yield from self.compressed(compressed, place, named=named)
 
-    def frameworks(self, files: list[Path], place: Place, *, named: bool) -> Iterator[Batch]:
-        candidates = files
+    def frameworks(self, files: list[Path], place: Place, *, named: bool, beside: Sequence[Path]) -> Iterator[Batch]:
+        candidates = sorted({*files, *beside}) if beside else files
         if named and files:
             with suppress(OSError):
                 candidates = sorted({*files, *files_in(files[0].parent)})
@@ -222,6 +228,12 @@ def _unknown(path: Path) -> BadInput:
 def _is_archive(path: Path) -> bool:
     with suppress(BadInput):
         return archives.is_archive(path)
+    return False
+
+
+def _is_a_gzipped_companion(path: Path) -> bool:
+    with suppress(BadInput):
+        return archives.is_gzip(path) and not _is_archive(path) and not is_journal(path)
     return False
 
 

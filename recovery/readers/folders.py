@@ -40,7 +40,11 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def walk(
-    top: Path, seen: set[str], on_other: Callable[[Path], None], on_error: Callable[[Path, OSError], None]
+    top: Path,
+    seen: set[str],
+    on_other: Callable[[Path], None],
+    on_error: Callable[[Path, OSError], None],
+    allowed: Callable[[Path], bool] = lambda _: True,
 ) -> Iterator[list[Path]]:
     """The plain files of each folder, parents first. `seen` holds real paths, so that links cannot loop."""
     folders = [top]
@@ -55,7 +59,7 @@ def walk(
         except OSError as error:
             on_error(folder, error)
             continue
-        for path in (folder / entry.name for entry in entries if not is_litter(entry.name)):
+        for path in filter(allowed, (folder / entry.name for entry in entries if not is_litter(entry.name))):
             if is_folder(path):
                 children.append(path)
             elif is_file(path):

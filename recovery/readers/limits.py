@@ -9,6 +9,7 @@ MAX_FILE_BYTES = 16 * GIB  # A file that is streamed or queried, after decompres
 MAX_DOCUMENT_BYTES = 256 * MIB  # A file or a stored value that has to be decoded whole.
 MAX_RECORD_BYTES = 16 * MIB  # One journal line, or one record that spans lines.
 MAX_POLICY_BYTES = 4 * MIB
+MAX_UPLOAD_BYTES = 1 * GIB  # All the files of one upload.
 MAX_ARCHIVE_MEMBERS = 100_000
 MAX_EXPANDED_BYTES = 16 * GIB  # All the members of one archive.
 

@@ -23,7 +23,8 @@ _KEY_SHAPES = re.compile(
         sk-(?=[\w-]{0,80}[0-9A-Z])[\w-]{16,}+ | [sr]k_(?:live|test)_[\w-]{8,}+ | whsec_[\w+/=-]{8,}+
       | gh[pousr]_\w{16,}+ | github_pat_\w{16,}+ | glpat-[\w-]{16,}+ | (?:xox[a-z]|xapp)-[\w-]{10,}+
       | (?:AKIA|ASIA)[A-Z0-9]{16}\b | AIza[\w-]{30,}+ | ya29\.[\w.-]{20,}+ | GOCSPX-[\w-]{16,}+
-      | (?:hf|npm|gsk|shpat|rcon)_[A-Za-z0-9]{30,}+ | lsv2_\w{20,}+ | pypi-Ag[\w-]{30,}+ | SG\.[\w-]{16,64}+\.[\w-]{16,}+
+      | (?:hf|npm|gsk|shpat|rcon)_[A-Za-z0-9]{30,}+ | lsv2_\w{20,}+ | pypi-Ag[\w-]{30,}+
+      | SG\.[\w-]{16,64}+\.[\w-]{16,}+
       | (?<![_-])eyJ[\w-]{6,}+\.[\w-]{6,}+\.[\w-]*+
       | (?<=hooks\.slack\.com/services/)[\w/]{16,}+
     ) | -----BEGIN[A-Z ]{0,30}PRIVATE\ KEY[A-Z ]{0,10}-----(?s:.*?)(?:-----END[A-Z ]{0,60}-----|\Z)""",

@@ -5,11 +5,11 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from recovery.domain.errors import BadInput
 from recovery.readers import limits
 from recovery.readers.base import Warn
+from recovery.readers.scratch import scratch_folder
 
 MAGIC = b"SQLite format 3\0"
 COPY_ATTEMPTS = 5
@@ -64,11 +64,14 @@ def open_copy(path: Path, warn: Warn) -> Iterator[sqlite3.Connection]:
 def _connect(path: Path, options: str, name: str) -> Iterator[sqlite3.Connection]:
     try:
         with closing(sqlite3.connect(path.resolve().as_uri() + options, uri=True)) as connection:
+            connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limits.MAX_DOCUMENT_BYTES)
             connection.text_factory = lambda data: data.decode(errors="replace")
             for pragma in ("trusted_schema = OFF", "cell_size_check = ON", "query_only = ON"):
                 connection.execute(f"PRAGMA {pragma}")
             yield connection
     except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite's message can quote a damaged name.
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_TOOBIG:
+            raise limits.too_large("a stored value", limits.MAX_DOCUMENT_BYTES).at(file=name) from None
         raise BadInput(f"the SQLite database cannot be read ({error})", file=name) from None
 
 
@@ -80,7 +83,7 @@ def _stored_columns(connection: sqlite3.Connection) -> dict[str, set[str]]:
 
 @contextmanager
 def _copy(path: Path) -> Iterator[Path]:
-    with TemporaryDirectory(prefix="recovery-") as folder:
+    with scratch_folder() as folder:
         for attempt in range(COPY_ATTEMPTS):
             copy = Path(folder, str(attempt), "copy.sqlite")
             copy.parent.mkdir()

@@ -1,36 +1,60 @@
-"""Importing files. Each is stored whole or not at all."""
+"""Importing files. All are read and checked first, with no lock held; then each is stored whole or not at all."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
-from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
+from recovery.domain.drafting import draft_policy
 from recovery.domain.errors import BadInput, Refused
-from recovery.domain.records import Own, Record
+from recovery.domain.records import Record
 from recovery.models import Actor, Role
 from recovery.readers.base import Batch, ReadOptions
-from recovery.readers.files import read_paths
+from recovery.readers.choices import Choices
+from recovery.readers.files import read_paths, total_bytes
+from recovery.readers.limits import MIB
+from recovery.readers.spool import MARKS, RunName, Spool, left_out, open_spool
+from recovery.selectors.imports import stored_among
 from recovery.selectors.lineages import chunks
 from recovery.selectors.policy import current_policy
 from recovery.services import audit
 from recovery.services.locks import lock_job
 from recovery.services.store import append
 
+RUNS_NAMED = 100
 RECORDS_PER_APPEND = 4000
+BYTES_PER_APPEND = 4 * MIB
+# A writer that waits for SQLite's lock only tries every 100 ms, so it would miss a shorter gap.
+SECONDS_BETWEEN_GAPS, GAP_SECONDS = 1, 0.11
 
 
-@dataclass
+class Stage(StrEnum):
+    READING = "reading"  # Counted in bytes.
+    STORING = "storing"  # Counted in records.
+
+
+Progress = Callable[[Stage, int, int], None]  # With how much is done, and of how much.
+
+
+def no_progress(stage: Stage, done: int, total: int) -> None:
+    pass
+
+
+@dataclass(slots=True)
 class FileReport:
     name: str
+    run_count: int = 0
+    runs: list[RunName] = field(default_factory=list)  # Only the first RUNS_NAMED.
     records: int = 0
     new_records: int = 0
-    runs: set[tuple[str, str]] = field(default_factory=set)
     warnings: list[str] = field(default_factory=list)
     error: BadInput | Refused | None = None  # If there is one, nothing of the file was stored.
-    endings: list[Record] = field(default_factory=list, repr=False)
 
     @property
     def problem(self) -> str:
@@ -44,44 +68,148 @@ class ImportReport:
     warnings: list[str] = field(default_factory=list)
 
 
-def import_paths(*, actor: Actor, paths: Sequence[Path], **options: Any) -> ImportReport:
-    """`options` are those of ReadOptions. A bad file is reported, and the others are still stored."""
+def require_importer(actor: Actor) -> None:
     with audit.refusals_logged("import", actor, {}):
         if not actor.has_anywhere(Role.OPERATOR):
             actor.require(Role.OPERATOR)
-    report = ImportReport()
-    reading = ReadOptions(current_policy().rules, timezone.now(), **options)
-    report.files += (import_batch(actor, batch) for batch in read_paths(paths, reading, report.warnings.append))
-    # A whole file mends a torn one that comes later in the same import, too.
-    if any(ending.type == Own.TORN for file in report.files for ending in file.endings):
-        with transaction.atomic():
-            for chunk in chunks((ending for file in report.files for ending in file.endings), RECORDS_PER_APPEND):
+
+
+def import_paths(
+    *,
+    actor: Actor,
+    paths: Sequence[Path],
+    choices: Choices | None = None,
+    base: Path | None = None,
+    progress: Progress = no_progress,
+    **names: str,
+) -> ImportReport:
+    """A bad file is reported, and the others are still stored."""
+    with importing(actor, choices or Choices(**names), progress) as job:  # type: ignore[arg-type]
+        job.read_paths(paths, base)
+        job.store()
+    return job.report
+
+
+@contextmanager
+def importing(actor: Actor, choices: Choices, progress: Progress) -> Iterator["Import"]:
+    require_importer(actor)
+    with open_spool(choices.since) as spool:
+        yield Import(actor, choices, progress, spool)
+
+
+class Import:
+    """Read once, then `store`. A file's number in the spool is its place in the report."""
+
+    def __init__(self, actor: Actor, choices: Choices, progress: Progress, spool: Spool) -> None:
+        self.actor, self.choices, self.progress, self.spool = actor, choices, progress, spool
+        self.report = ImportReport()
+        self._done = self._total = 0
+
+    def read_paths(self, paths: Sequence[Path], base: Path | None) -> None:
+        def count(size: int) -> None:
+            self._done += size
+
+        self._total = total_bytes(paths)
+        options = ReadOptions(current_policy().rules, timezone.now(), self.choices, base, count)
+        self.read(read_paths(paths, options, self.report.warnings.append))
+
+    def read(self, batches: Iterable[Batch]) -> None:
+        for number, batch in enumerate(batches):
+            file = FileReport(batch.name)
+            self.report.files.append(file)
+            try:
+                self.spool.add(number, self._permitted(batch))
+                file.warnings = batch.warnings
+            except (BadInput, Refused) as error:
+                self._fail(number, error)
+        if self.choices.since:
+            self.report.warnings += left_out(self.spool.leave_out_old_runs(_already_stored(self.spool.names())))
+        for number, file in enumerate(self.report.files):
+            file.run_count, file.records = self.spool.size_of(number)
+            file.runs = self.spool.first_names_in(number, RUNS_NAMED)
+
+    def _permitted(self, batch: Batch) -> Iterator[Record]:
+        for record in batch.records:
+            if not self.actor.has(Role.OPERATOR, record.workflow):
+                with audit.refusals_logged("import", self.actor, {"file": batch.name}):
+                    self.actor.require(Role.OPERATOR, record.workflow)
+            self.progress(Stage.READING, self._done, self._total)
+            yield record
+
+    def _fail(self, number: int, error: BadInput | Refused) -> None:
+        self.spool.discard(number)
+        # An error's traceback would keep all that was being read.
+        error.__context__ = error.__traceback__ = None
+        self.report.files[number] = FileReport(self.report.files[number].name, error=error)
+
+    def draft(self) -> str:
+        return draft_policy(self.spool.runs(), governed=current_policy().rules.workflows)
+
+    def store(self) -> None:
+        self._done, self._total = 0, sum(file.records for file in self.report.files)
+        last_gap = time.monotonic()
+        for numbers in _transactions(self.report.files):
+            if connection.vendor == "sqlite" and time.monotonic() - last_gap > SECONDS_BETWEEN_GAPS:
+                time.sleep(GAP_SECONDS)
+                last_gap = time.monotonic()
+            self._store_files(numbers)
+        # A whole file mends a torn one that comes with it or after it, too.
+        for chunk in chunks(self.spool.mending(), RECORDS_PER_APPEND):
+            with transaction.atomic():
                 append(chunk, in_bulk=True)
-    return report
 
-
-def import_batch(actor: Actor, batch: Batch) -> FileReport:
-    report = FileReport(batch.name)
-    try:
-        with audit.refusals_logged("import", actor, {"file": batch.name}):
-            lock_job("import")
-            for chunk in chunks(_counted(actor, batch.records, report), RECORDS_PER_APPEND):
-                report.new_records += sum(r.type not in (Own.TORN, Own.WHOLE) for r in append(chunk, in_bulk=True))
-            if report.new_records:
-                detail = {"file": batch.name, "records": report.new_records, "runs": len(report.runs)}
-                audit.record("import", actor, detail)
-    except (BadInput, Refused) as error:
-        return FileReport(batch.name, error=error)
-    return replace(report, warnings=batch.warnings)
-
-
-def _counted(actor: Actor, records: Iterable[Record], report: FileReport) -> Iterator[Record]:
-    for record in records:
-        if (record.workflow, record.run) not in report.runs:
-            actor.require(Role.OPERATOR, record.workflow)
-            report.runs.add((record.workflow, record.run))
-        if record.type in (Own.TORN, Own.WHOLE):
-            report.endings.append(record)
+    def _store_files(self, numbers: list[int]) -> None:
+        files, new = self.report.files, Counter[int]()
+        self.progress(Stage.STORING, self._done, self._total)
+        try:
+            with audit.refusals_logged("import", self.actor, {"file": files[numbers[0]].name}):
+                self.progress(Stage.STORING, self._done, self._total)  # It may renew a lease, before a long wait.
+                lock_job("import")
+                for records, origins in self._appends(numbers):
+                    fresh = append(records, in_bulk=True)
+                    new.update(origins[id(record)] for record in fresh if record.type not in MARKS)
+                    self._done += sum(record.type not in MARKS for record in records)
+                    self.progress(Stage.STORING, self._done, self._total)
+                for number, count in sorted(new.items()):
+                    detail = {"file": files[number].name, "records": count, "runs": files[number].run_count}
+                    audit.record("import", self.actor, detail)
+        except (BadInput, Refused) as error:
+            for number in numbers:
+                self._fail(number, error)
         else:
-            report.records += 1
-        yield record
+            for number, count in new.items():
+                files[number].new_records = count
+
+    def _appends(self, numbers: list[int]) -> Iterator[tuple[list[Record], dict[int, int]]]:
+        """Records, with the file that each came from by its `id`."""
+        records, origins, size = [], {}, 0
+        for number in numbers:
+            for piece_size, piece in self.spool.pieces_of(number):
+                records += piece
+                origins.update(dict.fromkeys(map(id, piece), number))
+                size += piece_size
+                if len(records) >= RECORDS_PER_APPEND or size >= BYTES_PER_APPEND:
+                    yield records, origins
+                    records, origins, size = [], {}, 0
+        if records:
+            yield records, origins
+
+
+def _transactions(files: list[FileReport]) -> Iterator[list[int]]:
+    """Small files share one, since each costs a write to disk and a dozen queries. A large file has its own."""
+    numbers: list[int] = []
+    size = 0
+    for number, file in enumerate(files):
+        if numbers and size + file.records > RECORDS_PER_APPEND:
+            yield numbers
+            numbers, size = [], 0
+        if file.run_count:
+            numbers.append(number)
+            size += file.records
+    if numbers:
+        yield numbers
+
+
+def _already_stored(names: Iterable[RunName]) -> Iterator[RunName]:
+    """To leave one of these out would leave out a part of a run."""
+    return (name for runs in stored_among(names) for name in runs.values_list("workflow", "name"))

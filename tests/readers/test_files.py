@@ -13,6 +13,7 @@ from recovery.domain.errors import BadInput
 from recovery.domain.snapshots import Call, Shown, Snapshot
 from recovery.readers import files, limits
 from recovery.readers.base import FoundRun
+from recovery.readers.choices import Choices
 from recovery.readers.files import total_bytes
 from tests.readers.journals import Read, lines, read_content
 
@@ -28,7 +29,7 @@ class Pairs:
         states = [path for path in paths if path.suffix == ".state"]
         return [[state, *(path for path in paths if path == state.with_suffix(".session"))] for state in states]
 
-    def read(self, paths, warn):
+    def read(self, paths, warn, skip):
         warn(f"read {len(paths)}")
         for run in paths[0].read_text().split():
             if run == "broken":
@@ -131,7 +132,7 @@ def test_naming_both_files_of_a_group_reads_it_once(pairs):
 
 
 def test_options_rename_a_single_run_and_never_a_journal(pairs):
-    read = Read(write(pairs, {"journal": JOURNAL}), workflow="mine", run="last-night", base=pairs)
+    read = Read(write(pairs, {"journal": JOURNAL}), choices=Choices("mine", "last-night"), base=pairs)
     assert {(record.workflow, record.run) for record in read.records} == {("refunds", "r-1"), ("mine", "last-night")}
     assert read.errors[0].startswith("b.state: --run names one run")
 

@@ -3,7 +3,8 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandParser
 
-from recovery.management.arguments import add_reading
+from recovery.management.arguments import add_reading, choices_in
+from recovery.management.progress import progress_bar
 from recovery.management.report import counted, printable
 from recovery.services.accounts import COMMAND_LINE
 from recovery.services.imports import import_paths
@@ -18,7 +19,8 @@ class Command(BaseCommand):
         add_reading(parser)
 
     def handle(self, *args: Any, **given: Any) -> None:
-        report = import_paths(actor=COMMAND_LINE, paths=given["paths"], workflow=given["workflow"], run=given["run"])
+        with progress_bar() as show:
+            report = import_paths(actor=COMMAND_LINE, paths=given["paths"], choices=choices_in(given), progress=show)
         for warning in (*report.warnings, *(warning for file in report.files for warning in file.warnings)):
             print(printable(f"warning: {warning}"), file=sys.stderr)
         for file in report.files:
@@ -26,6 +28,6 @@ class Command(BaseCommand):
                 print(printable(f"recovery-console: {file.problem}"), file=sys.stderr)
             else:
                 new = counted(file.new_records, "new record") if file.new_records else "nothing new"
-                print(printable(f"{file.name}: {counted(len(file.runs), 'run')}, {new}"))
+                print(printable(f"{file.name}: {counted(file.run_count, 'run')}, {new}"))
         if any(file.error for file in report.files):
             raise SystemExit(EXIT_BAD_INPUT)

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from recovery.domain.values import digest
 from recovery.readers.agent_framework.checkpoints import read_header
 from recovery.readers.agent_framework.runs import found_run
 from recovery.readers.agent_framework.trees import trees
-from recovery.readers.base import FoundRun, Warn
+from recovery.readers.base import FoundRun, Skip, Warn, skip_none
 from recovery.readers.saved_json import start_of_object
 
 _CHECKPOINT = re.compile(r'(?<!\\)"graph_signature_hash"\s*:')
@@ -34,11 +36,14 @@ def _is_stub(start: str) -> bool:
     return not start or (len(start) < _START_CHARACTERS and not start.rstrip().endswith("}"))
 
 
-def read(files: Sequence[Path], warn: Warn) -> Iterator[FoundRun]:
+def read(files: Sequence[Path], warn: Warn, skip: Skip = skip_none) -> Iterator[FoundRun]:
     for path in files:
         if path.name.startswith(_UNFINISHED_SAVE):
             warn(f"{path.name} is a save that never finished, so one run went a step further than its files show.")
     headers = [read_header(path) for path in files if not _is_extra(path)]
     signatures = {header.workflow: header.signature for header in sorted(headers, key=lambda header: header.order)}
     for tree in trees(headers):
-        yield found_run(tree, signatures[tree.tips[0].workflow])
+        signature = signatures[tree.tips[0].workflow]
+        stamp = digest([signature, *(header.sha256 for header in tree.headers)])
+        if not skip(tree.name, stamp):
+            yield replace(found_run(tree, signature), stamp=stamp)

@@ -1,7 +1,7 @@
 """The threads in a running PostgreSQL database, from one read-only snapshot of it."""
 
-from collections.abc import Iterator
-from datetime import datetime
+from collections.abc import Generator, Iterator
+from contextlib import closing
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
@@ -10,6 +10,7 @@ from psycopg.sql import SQL, Composable, Composed, Identifier
 
 from recovery.domain.errors import BadInput
 from recovery.domain.values import MASK
+from recovery.readers.base import Skip
 from recovery.readers.langgraph.rows import OPTIONAL_COLUMNS, TABLES, Thread, run_name, to_row
 
 CONNECT_TIMEOUT_SECONDS = 10
@@ -20,23 +21,27 @@ _COLUMNS = """
     SELECT table_schema::text, table_name::text, array_agg(column_name::text) FROM information_schema.columns
     WHERE table_name = ANY(%s) AND has_schema_privilege(table_schema, 'USAGE') GROUP BY 1, 2 ORDER BY 1, 2
 """
-_ALL_THREADS = "SELECT DISTINCT thread_id FROM {checkpoints} ORDER BY 1"
-# A write has no time, so a thread with writes under a newest checkpoint may have changed at any moment.
-_CHANGED_THREADS = """
-    SELECT thread_id FROM {checkpoints} WHERE (checkpoint ->> 'ts')::timestamptz > %s
-    UNION
-    SELECT thread_id FROM {writes} JOIN (
-        SELECT thread_id, checkpoint_ns, max(checkpoint_id COLLATE "C") AS head FROM {checkpoints} GROUP BY 1, 2
-    ) AS heads USING (thread_id, checkpoint_ns) WHERE checkpoint_id COLLATE "C" >= head
-    ORDER BY 1
+# Writes have no time, and workers' clocks differ, so a change is told by the rows themselves. They are only ever added,
+# but for errors and answers, which have a negative `idx`.
+_STAMPS = """
+    SELECT thread_id, string_agg(part, ' ' ORDER BY part) FROM (
+        SELECT thread_id, concat('c', count(*), ':', max(checkpoint_id COLLATE "C")) AS part
+        FROM {checkpoints} GROUP BY 1
+        UNION ALL
+        SELECT thread_id, concat('b', count(*)) FROM {checkpoint_blobs} GROUP BY 1
+        UNION ALL
+        SELECT thread_id, concat('w', count(*), ':', string_agg(
+            encode(sha256(blob), 'hex'), '' ORDER BY checkpoint_ns, checkpoint_id, task_id, idx
+        ) FILTER (WHERE idx < 0)) FROM {checkpoint_writes} GROUP BY 1
+    ) AS parts GROUP BY 1 ORDER BY 1
 """
 
 Connection = psycopg.Connection[TupleRow]
 Tables = dict[str, list[str]]
 
 
-def threads(url: str, changed_after: datetime | None) -> Iterator[tuple[str, Thread]]:
-    """Each thread with its run's name."""
+def threads(url: str, skip: Skip) -> Iterator[tuple[str, str, Thread]]:
+    """Each thread with its run's name and its stamp."""
     try:
         given = conninfo_to_dict(url)
     except (psycopg.Error, UnicodeError):  # Its message would quote the URL.
@@ -45,8 +50,11 @@ def threads(url: str, changed_after: datetime | None) -> Iterator[tuple[str, Thr
         with _connect(url) as connection:
             schemas = _schemas(connection)
             for schema, tables in schemas.items():
-                for thread in _threads_in(connection, schema, tables, changed_after):
-                    yield run_name(thread.id, schema, len(schemas)), thread
+                selects = {table: _select(schema, table, columns) for table, columns in tables.items()}
+                with closing(_stamps(connection, schema)) as stamps:
+                    for thread_id, stamp in stamps:
+                        if not skip(run := run_name(thread_id, schema, len(schemas)), stamp):
+                            yield run, stamp, _thread(connection, selects, thread_id)
     except (psycopg.Error, UnicodeError) as error:
         cause = " ".join(str(error).split())
         cause = cause.replace(str(given["password"]), MASK) if given.get("password") else cause
@@ -77,19 +85,18 @@ def _schemas(connection: Connection) -> dict[str, Tables]:
     raise BadInput(f"the database has no LangGraph tables that this user may read ({', '.join(TABLES)})")
 
 
-def _threads_in(connection: Connection, schema: str, tables: Tables, after: datetime | None) -> Iterator[Thread]:
-    selects = {table: _select(schema, table, columns) for table, columns in tables.items()}
-    query = SQL(_CHANGED_THREADS if after else _ALL_THREADS).format(
-        checkpoints=Identifier(schema, "checkpoints"), writes=Identifier(schema, "checkpoint_writes")
+def _stamps(connection: Connection, schema: str) -> Generator[TupleRow, None, None]:
+    with connection.cursor(name="threads") as cursor:
+        yield from cursor.execute(SQL(_STAMPS).format(**{table: Identifier(schema, table) for table in TABLES}))
+
+
+def _thread(connection: Connection, selects: dict[str, Composed], thread_id: str) -> Thread:
+    rows = (
+        to_row(table, row)
+        for table, select in selects.items()
+        for row in connection.execute(select, (thread_id,), binary=True)
     )
-    with connection.cursor(name="threads") as ids:
-        for (thread_id,) in ids.execute(query, (after,) if after else None):
-            rows = (
-                to_row(table, row)
-                for table, select in selects.items()
-                for row in connection.execute(select, (thread_id,), binary=True)
-            )
-            yield Thread.of(thread_id, rows)
+    return Thread.of(thread_id, rows)
 
 
 def _select(schema: str, table: str, present: list[str]) -> Composed:

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
+import xxhash
 
 from recovery.domain.errors import BadInput
+from recovery.readers import limits
 
 
 class CheckpointRow(msgspec.Struct, frozen=True, array_like=True):
@@ -69,8 +71,16 @@ class Thread:
         thread.writes.sort(key=lambda row: (row.checkpoint_id, row.checkpoint_ns, row.task_id, row.idx))
         return thread
 
+    def stamp(self) -> str:
+        hashed = xxhash.xxh3_128()
+        for row in (*self.checkpoints, *self.writes, *self.blobs):
+            hashed.update(msgspec.msgpack.encode(row))
+        return hashed.hexdigest()
+
 
 def to_row(table: str, values: Sequence[object]) -> Row:
+    if any(isinstance(value, bytes) and len(value) > limits.MAX_DOCUMENT_BYTES for value in values):
+        raise limits.too_large(f"a value in {table}", limits.MAX_DOCUMENT_BYTES)
     try:
         return msgspec.convert(values, TABLES[table], builtin_types=[bytes])
     except msgspec.ValidationError as error:

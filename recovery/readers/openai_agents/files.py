@@ -8,7 +8,7 @@ from pathlib import Path
 
 from recovery.domain.errors import BadInput
 from recovery.readers import sqlite
-from recovery.readers.base import FoundRun, Warn
+from recovery.readers.base import FoundRun, Skip, Warn, skip_none
 from recovery.readers.openai_agents import items, runs
 from recovery.readers.openai_agents.session import Session, message_tables, sessions
 from recovery.readers.openai_agents.state import State
@@ -60,7 +60,8 @@ def _is_sandbox_snapshot(path: Path) -> bool:
     return any(_is_state(near) for folder in path.parents[:2] for near in folder.glob("*.json") if near.is_file())
 
 
-def read(files: Sequence[Path], warn: Warn) -> Iterator[FoundRun]:
+def read(files: Sequence[Path], warn: Warn, skip: Skip = skip_none) -> Iterator[FoundRun]:
+    """Nothing is skipped: only their content tells which states and sessions belong together."""
     states = [_load(path) for path in files if _is_state(path)]
     with ExitStack() as stack:
         databases = [path for path in files if _is_session(path)]

@@ -2,7 +2,6 @@
 
 import gzip
 import subprocess
-from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
 import psycopg
@@ -83,9 +82,22 @@ def test_a_custom_format_dump_says_how_to_convert_it(url, tmp_path):
         dumped(url, tmp_path, "--format=custom")
 
 
-def test_changed_after_leaves_out_only_threads_that_cannot_have_changed(url):
-    assert live(url, changed_after=datetime.now(UTC)).keys() == {"waiting", "thread-1"}
-    assert live(url, changed_after=datetime(2020, 1, 1, tzinfo=UTC)) == live(url)
+@pytest.mark.parametrize(
+    "change",
+    [
+        "DELETE FROM checkpoint_writes WHERE thread_id = 'thread-1' AND channel = 'messages'",
+        "UPDATE checkpoint_writes SET blob = '\\x90' WHERE thread_id = 'thread-1' AND idx < 0",
+    ],
+)
+def test_a_stamp_changes_with_the_writes_of_its_own_thread(postgres, tmp_path, change):
+    lab = Lab(tmp_path / "lab", postgres.new_database())
+    for thread in ("thread-1", "thread-2"):
+        lab.run(lab.agent([refund("a")], gate="batched"), config=on(thread))
+    known = {(found.run, found.stamp) for found in read_database(lab.postgres_url, print)}
+    assert live(lab.postgres_url, skip=lambda *seen: seen in known) == {}
+    with psycopg.connect(lab.postgres_url) as connection:
+        connection.execute(change)
+    assert live(lab.postgres_url, skip=lambda *seen: seen in known).keys() == {"thread-1"}
 
 
 def test_threads_of_two_schemas_are_kept_apart(postgres, tmp_path):

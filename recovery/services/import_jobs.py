@@ -1,0 +1,121 @@
+"""What uploads and sources share: waking a worker, holding a lease, and keeping a report."""
+
+import secrets
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import Any, Generic, TypeVar
+
+import msgspec
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from recovery.models.imports import FileSummary, ImportJob, Summary
+from recovery.readers.choices import Choices
+from recovery.readers.scratch import remove_abandoned
+from recovery.services.imports import FileReport, ImportReport, Stage
+from recovery.services.waking import wake
+
+J = TypeVar("J", bound=ImportJob)
+
+LEASE = timedelta(minutes=2)
+MESSAGE_LIFE = timedelta(seconds=10)
+PROGRESS_SECONDS = 0.5
+WAKES_PER_SWEEP = 20
+FILES_REPORTED = 500
+WARNINGS_REPORTED = 50
+UNEXPECTED = "the import failed unexpectedly; the worker's log has the details"
+
+# A worker's other threads stay free for sweeps and look-ups.
+_at_once = threading.Semaphore(2)
+
+
+class LeaseLost(Exception):
+    """Another worker has taken the job over, or it was changed or removed."""
+
+
+class Lease(Generic[J]):
+    def __init__(self, job: J) -> None:
+        self.job = job
+        self._shown_at = 0.0
+
+    def update(self, **fields: Any) -> None:
+        """Inside a transaction it also locks the row, so that a long one keeps the job however long it takes."""
+        held = type(self.job)._default_manager.filter(pk=self.job.pk, lease=self.job.lease)
+        if not held.update(**{"leased_until": timezone.now() + LEASE, **fields}):
+            raise LeaseLost
+
+    def progress(self, stage: Stage, done: int, total: int) -> None:
+        if stage == Stage.STORING or time.monotonic() - self._shown_at > PROGRESS_SECONDS:
+            self.update(stage=stage.value, done=done, total=total)
+            self._shown_at = time.monotonic()
+
+    def release(self, **fields: Any) -> None:
+        self.update(lease="", leased_until=None, stage="", done=0, total=0, **fields)
+
+
+def _due(model: type[J]) -> QuerySet[J]:
+    now = timezone.now()
+    return model._default_manager.filter(Q(leased_until=None) | Q(leased_until__lte=now), due_at__lte=now)
+
+
+def wake_due(model: type[J], task: str) -> list[int]:
+    now = timezone.now()
+    unwoken = _due(model).filter(Q(woken_until=None) | Q(woken_until__lte=now)).order_by("due_at")
+    if not unwoken.exists():  # On SQLite even an empty transaction would wait for the lock.
+        return []
+    with transaction.atomic():
+        due = list(unwoken.select_for_update(skip_locked=True).values_list("pk", flat=True)[:WAKES_PER_SWEEP])
+        model._default_manager.filter(pk__in=due).update(woken_until=now + MESSAGE_LIFE)
+        for pk in due:
+            wake(task, pk)
+    return due
+
+
+@contextmanager
+def leased(model: type[J], pk: int) -> Iterator[Lease[J] | None]:
+    """None if it is not due, or someone else has it, or this worker is busy: a later sweep then wakes one again."""
+    if not _at_once.acquire(blocking=False):
+        yield None
+        return
+    try:
+        with transaction.atomic():
+            if job := _due(model).select_for_update(skip_locked=True).filter(pk=pk).first():
+                job.lease, job.leased_until, job.woken_until = secrets.token_hex(16), timezone.now() + LEASE, None
+                job.save(update_fields=["lease", "leased_until", "woken_until"])
+        remove_abandoned()
+        with suppress(LeaseLost):
+            yield Lease(job) if job else None
+    finally:
+        _at_once.release()
+
+
+def choices_of(job: ImportJob) -> Choices:
+    return msgspec.json.decode(job.choices, type=Choices)
+
+
+def encoded(value: Choices | Summary) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def summary_of(report: ImportReport) -> Summary:
+    files = sorted(report.files, key=lambda file: (not file.error, not file.warnings))
+    return Summary(
+        [_file_summary(file) for file in files[:FILES_REPORTED]],
+        max(len(files) - FILES_REPORTED, 0),
+        sum(file.new_records for file in files),
+        _first(report.warnings),
+    )
+
+
+def _file_summary(file: FileReport) -> FileSummary:
+    problem = file.problem if file.error else ""
+    return FileSummary(file.name, file.run_count, file.records, file.new_records, problem, _first(file.warnings))
+
+
+def _first(warnings: list[str]) -> list[str]:
+    more = len(warnings) - WARNINGS_REPORTED
+    return [*warnings[:WARNINGS_REPORTED], f"And {more:,} more warnings."] if more > 0 else warnings
