@@ -1,0 +1,83 @@
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+
+from recovery.domain.attempts import Disposition
+from recovery.domain.dispositions import Choice
+from recovery.models import Action, Run
+from recovery.services import settling
+from recovery.web.queues import QUEUES
+from tests.support.journals import KEY, START, interrupted
+from tests.web.visitors import address
+
+SCENARIOS = Path(__file__).parents[1] / "data" / "scenarios"
+
+
+def fill(world, numbers):
+    """For each number, an item in every queue."""
+    for number in numbers:
+        run = world.load(interrupted(f"doubt-{number}").dispatched())
+        world.do(settling.dispose, run, key=KEY, choice=Choice(Disposition.SKIP))
+        world.load(interrupted(f"ready-{number}"))
+        world.load(interrupted(f"lapsed-{number}", start=START - timedelta(hours=2)).planned().approval("requested"))
+
+
+@pytest.mark.parametrize("name", QUEUES)
+def test_a_lists_queries_do_not_grow_with_its_rows(
+    world, operator, django_assert_num_queries, django_assert_max_num_queries, name
+):
+    world.policy()
+    whole_pages = set()
+    for numbers in (range(1), range(1, 4)):
+        fill(world, numbers)
+        with django_assert_num_queries(4):
+            assert 'id="row-' in operator.client.get(address("queue", name), headers={"HX-Target": "list"}).text
+        with django_assert_max_num_queries(20) as queries:  # With the counts, and the first item beside the list.
+            operator.open("queue", name)
+        whole_pages.add(len(queries))
+    assert len(whole_pages) == 1
+
+
+def test_the_audit_logs_queries_do_not_grow_with_its_rows(world, auditor, django_assert_num_queries):
+    world.policy()
+    for numbers in (range(1), range(1, 4)):
+        fill(world, numbers)
+        with django_assert_num_queries(8):
+            assert "Disposition: skip it proposed by operator" in auditor.open("audit").text
+
+
+def test_a_queue_is_paged_oldest_first(world, operator):
+    world.load(*(interrupted(f"run-{n:02}", start=START - timedelta(minutes=n)) for n in range(52)))
+    first, second = (operator.open("queue", "stuck_runs", page=page).text for page in (1, 2))
+    assert first.index("run-51") < first.index("run-02")
+    assert ("run-01" in first, "run-01" in second) == (False, True)
+    assert all("run-51" in operator.open("queue", "stuck_runs", page=page).text for page in (9, 0, "x", "9" * 30))
+
+
+def test_each_person_starts_at_their_own_work(world, operator, approver, auditor):
+    assert "No runs yet" in operator.open("home").text
+    fill(world, [1])
+    paths = [visitor.open("home").path for visitor in (operator, approver, auditor)]
+    assert paths == [address("queue", name) for name in ("unknown", "approvals", "runs")]
+    assert "Outcome unknown 1 Approvals 1 Expired 1" in operator.open("counts").text
+
+
+def test_an_item_is_sent_again_only_once_it_has_changed(world, operator, doubt):
+    pulse = operator.open("action", doubt).element("item")["data-pulse"]
+
+    def poll():
+        return operator.client.get(address("action", doubt), {"pulse": pulse}, headers={"HX-Target": "item"})
+
+    assert poll().status_code == 204
+    world.load(interrupted().dispatched().completed())
+    assert ("re_1" in poll().text, "<html" in poll().text, "HX-Target" in poll()["Vary"]) == (True, False, True)
+
+
+def test_every_scenario_can_be_opened(world, both):
+    for number, path in enumerate(sorted(SCENARIOS.glob("*/*.jsonl"))):
+        world.import_text(path.read_text().replace("monthly-report", f"workflow-{number}"))
+    pages = [("run", run) for run in Run.objects.all()]
+    pages += [("approval" if row.approval else "action", row) for row in Action.objects.all()]
+    assert len(pages) > 100
+    assert {both.client.get(address(*page)).status_code for page in pages} == {200}
