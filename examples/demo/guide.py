@@ -16,16 +16,17 @@ Sign in as         with the password
 A LangGraph agent has just been killed while refunding order {order}. Its checkpoint does not say whether
 it paid, and a plain resume would pay again.
 
-1. As operator, open order-{order} under Stuck runs. Celery has asked the payment service and found the
-   refund. Attest what the files cannot show, resume, claim the grant and download the decision file.
+1. As operator, open order-{order} under Stuck runs. Its issue_refund action shows what the payment service
+   told Celery. On the run, attest what the files cannot show, resume, claim the grant and download the
+   decision file.
 2. Apply it, in another terminal in this folder. The ledger still shows one refund for order {order}.
      {python} -m examples.refund_graph apply ~/Downloads/decision_order_{order}.py \\
        --checkpoints {checkpoints} --payments {payments_url}
-3. Import this file again, with its -wal file if one is beside it. The run is now completed.
+3. Under Import, upload this file, with its -wal file if one is beside it. The run is then completed.
      {checkpoints}
 4. Under Outcome unknown, the ledger shows another amount for order 2093, and an email cannot be looked up.
    Skipping either, or doing it again, is a risk that the approver must second.
-5. As approver, answer the expired approval. As auditor, download a run's recovery log.
+5. As approver, answer the expired approval. As auditor, export a run's recovery log.
 
 Also stuck: a refund that never arrived, a revoked permission, changed evidence and a run ready to resume.
 Ctrl-C ends the demo and removes its files."""
