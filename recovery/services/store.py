@@ -114,31 +114,24 @@ class Store(Lineages):
 
     def own(self, run: str, type: str, body: JsonObject) -> Record:
         """A new record of the console's own, to `take`."""
-        number = max(row.last_number for row in self.rows.values()) + 1
-        self.rows[run].last_number = number
-        return own_record(self.workflow, run, type, body, at=self.now, number=number)
+        return own_record(self.workflow, run, type, body, at=self.now, number=self.next_number(run))
+
+    def next_number(self, run: str) -> int:
+        self.rows[run].last_number = max(row.last_number for row in self.rows.values()) + 1
+        return self.rows[run].last_number
 
     def save(self) -> dict[str, Assessment]:
         assessments = self.assess()
         self._drop_read_only_results(assessments)
-        models.StoredRecord.objects.bulk_create(map(self._stored, self.fresh), batch_size=1000)
+        models.StoredRecord.insert([self._stored(record) for record in self.fresh], self.now)
         for name in self._moved(assessments):
             self.rows[name].moves += 1
         self.differences = Tables(self, assessments).write(self.fresh)
         self.fresh, self._news = [], []
         return assessments
 
-    def _stored(self, record: Record) -> models.StoredRecord:
-        return models.StoredRecord(
-            run_id=self.rows[record.run].pk,
-            digest=record.digest,
-            data=models.StoredRecord.encode(self.records[record.run][record.digest]),
-            type=record.type,
-            at=record.at,
-            action=record.action,
-            link=link_of(record),
-            stored_at=self.now,
-        )
+    def _stored(self, record: Record) -> tuple[int, Record, str]:
+        return self.rows[record.run].pk, self.records[record.run][record.digest], link_of(record)
 
     def _drop_read_only_results(self, assessments: dict[str, Assessment]) -> None:
         """Only the action shows a result's tool, and its plan can arrive after the result has been stored."""
