@@ -1,7 +1,7 @@
 """Who is asking, and how often they may."""
 
 import threading
-import time
+from time import monotonic
 from typing import TYPE_CHECKING
 
 from django.conf import settings
@@ -45,7 +45,7 @@ class RateLimit(BaseThrottle):
 
     def allow_request(self, request: Request, view: "APIView") -> bool:
         caller = ("token", request.auth.pk) if isinstance(request.auth, Token) else ("user", request.user.pk or 0)
-        cost, now = RATE_PERIOD_SECONDS / settings.RECOVERY_API_RATE, time.monotonic()
+        cost, now = RATE_PERIOD_SECONDS / settings.RECOVERY_API_RATE, monotonic()
         with self._lock:
             backlog = max(self._empty_at.get(caller, now) - now, 0) + cost
             self._wait = backlog - RATE_PERIOD_SECONDS

@@ -1,12 +1,15 @@
 """What every endpoint shares: JSON out, the limits, the kinds of caller and the shape of errors."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, cast
 
 import msgspec
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
 from django.views.decorators.csrf import csrf_exempt
+from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import MethodNotAllowed
 from rest_framework.negotiation import BaseContentNegotiation
 from rest_framework.renderers import BaseRenderer
@@ -14,11 +17,12 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from recovery.api import bodies
-from recovery.api.access import BearerToken, RateLimit
+from recovery.api.access import BearerToken, BrowserSession, RateLimit
 from recovery.api.openapi import Operation
 from recovery.api.problems import ROOT, problem, problem_for
 from recovery.domain.errors import BadInput, Refused
-from recovery.models import Token
+from recovery.models import Actor, Run, Token, User
+from recovery.selectors.runs import runs_visible_to
 
 
 class Json(BaseRenderer):
@@ -42,7 +46,7 @@ class Endpoint(APIView):
     kinds: Sequence[Token.Kind] = ()  # Of the tokens that may call it. A browser's session counts as a user token.
     max_body_bytes = bodies.MAX_BODY_BYTES
 
-    authentication_classes = [BearerToken]
+    authentication_classes: Sequence[type[BaseAuthentication]] = [BearerToken]
     permission_classes = []
     throttle_classes = [RateLimit]
     renderer_classes = [Json]
@@ -74,6 +78,19 @@ class Endpoint(APIView):
         if response := problem_for(exc):
             return response
         raise exc
+
+
+class PersonEndpoint(Endpoint):
+    kinds = [Token.Kind.USER]
+    authentication_classes = [BearerToken, BrowserSession]
+
+    @cached_property
+    def actor(self) -> Actor:
+        token = self.request.auth
+        return token.actor if isinstance(token, Token) else cast(User, self.request.user).actor
+
+    def run(self, id: int) -> Run:
+        return get_object_or_404(runs_visible_to(self.actor), pk=id)
 
 
 @csrf_exempt

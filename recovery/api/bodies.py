@@ -68,9 +68,12 @@ def _too_large(limit: int) -> Refused:
 
 
 def read_json(request: Request, shape: type[T]) -> T:
-    data = read_bytes(request).removeprefix(codecs.BOM_UTF8)
+    return decode_json(read_bytes(request), shape)
+
+
+def decode_json(data: bytes, shape: type[T]) -> T:
     try:
-        return msgspec.json.decode(data, type=shape)
+        return msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8), type=shape)
     except msgspec.DecodeError as error:
         raise BadInput(str(error)) from None
     except UnicodeError:

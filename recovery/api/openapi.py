@@ -29,7 +29,8 @@ class Operation(AutoSchema):
     def get_operation(self, *args: Any, **kwargs: Any) -> dict[str, Any] | None:
         operation = super().get_operation(*args, **kwargs)
         if operation:
-            content = {problems.CONTENT_TYPE: {"schema": self.resolve_serializer(problems.Problem, "response").ref}}
+            shape = self.resolve_serializer(problems.Problem, "response")  # type: ignore[arg-type]  # See Structs.
+            content = {problems.CONTENT_TYPE: {"schema": shape.ref}}
             for status, description in _ERRORS.items():
                 if self.method != "GET" or status not in (409, 413):
                     headers = {"headers": _RETRY_AFTER} if status in (429, 503) else {}

@@ -1,14 +1,18 @@
 """The one shape of every error: RFC 9457's problem details, with a stable `code`."""
 
 import logging
+import sys
 from collections.abc import Callable
 from http import HTTPStatus
 from typing import Annotated, Any
 
 import msgspec
-from django.core.exceptions import RequestDataTooBig
+from django.core.exceptions import BadRequest, RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
+from django.core.signals import got_request_exception
 from django.db import InterfaceError, OperationalError
+from django.dispatch import receiver
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, UnreadablePostError
+from django.http.multipartparser import MultiPartParserError
 from rest_framework.exceptions import APIException
 
 from recovery.domain.errors import BadInput, Refused
@@ -31,6 +35,7 @@ STATUSES = {
     "unavailable": 503,
     "busy": 503,
 }
+_CAUSE = "recovery.api.cause"
 _CODES = {status: code for code, status in reversed(STATUSES.items())}
 _UNEXPLAINED = {
     400: "The request cannot be read. If its host name is right, list that in RECOVERY_ALLOWED_HOSTS.",
@@ -63,7 +68,7 @@ def problem(code: str, detail: str, *, line: int | None = None, retry_after: int
     return response
 
 
-def problem_for(error: Exception) -> HttpResponse | None:
+def problem_for(error: BaseException | None) -> HttpResponse | None:
     """None if the error is the console's own fault."""
     match error:
         case BadInput():
@@ -74,6 +79,8 @@ def problem_for(error: Exception) -> HttpResponse | None:
             return problem("not_found", "There is no such thing, or it is outside your workflows.")
         case RequestDataTooBig():
             return problem("too_large", "The body is too large to be read as a form. Name its content type.")
+        case MultiPartParserError() | TooManyFieldsSent() | TooManyFilesSent() | BadRequest():
+            return problem("bad_input", f"The form or query cannot be read: {error}")
         case UnreadablePostError():
             return problem("bad_input", "The body was cut short.")
         case APIException():
@@ -95,6 +102,13 @@ def _sentence(detail: Any) -> str:
     return " ".join(map(_sentence, detail)) if isinstance(detail, list) else str(detail)
 
 
+@receiver(got_request_exception)
+def _remember_the_cause(request: HttpRequest | None = None, **_: Any) -> None:
+    """Other middleware can fail too, as when it reads a session, and by then Django keeps only the 500."""
+    if request:
+        request.META[_CAUSE] = sys.exception()
+
+
 def middleware(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Callable[[HttpRequest], HttpResponseBase]:
     """Reshapes the errors that Django answers by itself, after it has logged them."""
 
@@ -103,7 +117,10 @@ def middleware(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Calla
         status = response.status_code
         if status < 400 or not request.path_info.startswith(ROOT) or response.get("Content-Type") == CONTENT_TYPE:
             return response
-        shaped = problem(_code(status), _UNEXPLAINED.get(status, response.reason_phrase))
+        known = problem_for(request.META.pop(_CAUSE, None))
+        shaped = known or problem(_code(status), _UNEXPLAINED.get(status, response.reason_phrase))
+        if "Allow" in response:
+            shaped["Allow"] = response["Allow"]
         shaped._has_been_logged = True  # type: ignore[attr-defined]  # Or Django would log it a second time.
         return shaped
 

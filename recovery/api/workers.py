@@ -1,7 +1,7 @@
 """The endpoints of workers and monitors."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any, cast
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, TypeVar, cast
 
 import msgspec
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -24,6 +24,8 @@ from recovery.domain.values import JsonObject
 from recovery.models import Token
 from recovery.readers.journal import parse_body
 from recovery.services import claims, live, permits
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 MIN_PROCESS_LENGTH, MAX_PROCESS_LENGTH = 16, 200
 
@@ -88,7 +90,7 @@ _RECORDS = {
 }
 
 
-def _operation(id: str, summary: str, *, binds: bool = False, **schema: Any) -> Any:
+def _operation(id: str, summary: str, *, binds: bool = False, **schema: Any) -> Callable[[F], F]:
     process = OpenApiParameter(
         "Recovery-Process",
         {"type": "string", "minLength": MIN_PROCESS_LENGTH, "maxLength": MAX_PROCESS_LENGTH},
