@@ -4,7 +4,7 @@ from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import path
 from django.views.decorators.http import require_safe
 
-from recovery.web.views import accounts, actions, admin, approvals, lists, runs, uploads
+from recovery.web.views import accounts, actions, admin, approvals, lists, runs, tokens, uploads
 
 urlpatterns = [
     path("", lists.home, name="home"),
@@ -18,6 +18,8 @@ urlpatterns = [
     path("import/", uploads.upload, name="import"),
     path("policy/", admin.policy, name="policy"),
     path("users/", admin.users, name="users"),
+    path("tokens/", tokens.tokens, name="tokens"),
+    path("tokens/revoke/", tokens.revoke, name="revoke_token"),
     path("actions/<int:pk>/", require_safe(actions.ACTION.page), name="action"),
     path("actions/<int:pk>/dispose/", actions.dispose, name="dispose"),
     path("actions/<int:pk>/acknowledge/", actions.acknowledge, name="acknowledge"),
