@@ -2,7 +2,7 @@
 
 from celery import shared_task
 
-from recovery.services import events, lookups, polling, resuming, sweeping, upload_queue, webhooks
+from recovery.services import draining, events, lanes, polling, resuming, sweeping, upload_queue, webhooks
 
 BATCHES_PER_SWEEP = 10
 
@@ -10,7 +10,7 @@ BATCHES_PER_SWEEP = 10
 @shared_task
 def sweep() -> None:
     sweeping.catch_up(batches=BATCHES_PER_SWEEP)
-    lookups.wake_due_lookups()
+    draining.wake_destinations()
     resuming.resume_ready_runs()
     events.announce_expiring_approvals()
     webhooks.wake_due_webhooks()
@@ -19,8 +19,8 @@ def sweep() -> None:
 
 
 @shared_task
-def look_up(action_id: int) -> None:
-    lookups.look_up(action_id)
+def drain(destination: str) -> None:
+    lanes.start(destination, draining.drain)
 
 
 @shared_task

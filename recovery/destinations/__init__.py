@@ -8,6 +8,7 @@ from recovery.destinations.base import Access, Kind, Pace, unpaced
 from recovery.destinations.credentials import masker, scrub
 from recovery.destinations.errors import Unaskable, Unreadable
 from recovery.destinations.kinds import is_kind, kind_of
+from recovery.destinations.probes import check_probes
 from recovery.domain.errors import BadInput
 from recovery.domain.lookups import Evidence, Finding, Question, Reading, judge
 from recovery.domain.policy import Destination, Policy, Tool
@@ -42,6 +43,7 @@ def check_policy(policy: Policy) -> None:
                     hint = did_you_mean(tool.destination, kinds)
                     raise BadInput(f"there is no [destinations.{tool.destination}] table{hint}")
                 kinds[tool.destination].plan(tool.lookup)
+    check_probes(policy)
 
 
 def can_look_up(destination: Destination | None, tool: Tool) -> bool:

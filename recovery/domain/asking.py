@@ -10,12 +10,12 @@ from recovery.domain.actions import Action, Outcome
 from recovery.domain.attempts import UNRECORDED, Attempt, Disposition
 from recovery.domain.dispositions import attempts_in_question, quiet_at, window_of
 from recovery.domain.lookups import Evidence, Finding, Question, is_masked
+from recovery.domain.pacing import LONGEST_PAUSE, back_off
 from recovery.domain.receipts import mentions
 from recovery.domain.records import Own
 from recovery.domain.times import latest
 from recovery.domain.values import JsonObject, digest
 
-FIRST_DELAY = timedelta(seconds=5)
 LONGEST_DELAY = timedelta(hours=6)
 
 
@@ -129,8 +129,7 @@ def next_time(purpose: Purpose, question: Question, evidence: Evidence, tries: i
     checked = purpose != Purpose.SETTLE and question.is_quiet and evidence.answer != Finding.PENDING
     if not evidence.error and (evidence.final or checked):
         return None
-    delay = min(FIRST_DELAY * 2 ** min(tries, 20), LONGEST_DELAY) * (0.75 + jitter / 2)
-    time = question.now + delay
+    time = question.now + back_off(tries, LONGEST_PAUSE if evidence.fault else LONGEST_DELAY, jitter)
     if question.quiet_at and question.now < question.quiet_at < time and not evidence.error:
         time = question.quiet_at
     return max(time, question.now + min(timedelta(seconds=evidence.retry_after or 0), LONGEST_DELAY))

@@ -10,6 +10,8 @@ from recovery.domain.flags import MEANINGS
 from recovery.domain.grants import GrantStatus
 from recovery.domain.history import damage_of, torn_marks
 from recovery.domain.observations import environments, expectations, facts_since, is_current
+from recovery.domain.orchestrator import task_doubt
+from recovery.domain.probes import probed_facts
 from recovery.domain.runs import Run
 from recovery.domain.snapshots import tips
 from recovery.domain.times import show_time
@@ -53,7 +55,11 @@ def lifecycle(subject: Subject) -> Findings:
 def worker(subject: Subject) -> Findings:
     run = subject.run
     if run.alive:
-        yield FAIL, "the worker is alive; wait for it, or stop the run"
+        silent = run.silent_at and run.now >= run.silent_at
+        how = "silent, but its orchestrator has not given it up" if silent else "alive"
+        yield FAIL, f"the worker is {how}; wait for it, or stop the run"
+    if doubt := task_doubt(run):
+        yield UNKNOWN, doubt
     if run.orchestrator_says("running", newer=True) and not run.alive:
         yield UNKNOWN, "the worker is silent, but the orchestrator says that it is running"
     for number, until in run.stirring.items():
@@ -156,6 +162,7 @@ def evidence(subject: Subject) -> Findings:
             yield FAIL, f"{expected.name} is now {now}, and the checkpoint relies on {was}; refresh the run"
         elif not any(is_current(run, fact) for fact in observed):
             yield DEFERRED, f"{expected.name} must be read again"
+    yield from ((UNKNOWN, probed.trouble) for probed in probed_facts(run) if probed.trouble)
 
 
 def workspace(subject: Subject) -> Findings:

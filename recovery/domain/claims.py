@@ -11,6 +11,7 @@ from recovery.domain.checks import Result
 from recovery.domain.decisions import blocked, why_not_claim
 from recovery.domain.errors import Refused
 from recovery.domain.grants import Grant, GrantKind, GrantStatus
+from recovery.domain.probing import why_grant_waits
 from recovery.domain.records import Own
 from recovery.domain.runs import Run, State
 from recovery.domain.values import JsonObject
@@ -46,6 +47,10 @@ def grant_for_workers(run: Run) -> Grant | None:
     """The waiting grant, unless only a framework's files were seen: then no worker has a journal to go on with."""
     waiting = run.grant and run.grant.status == GrantStatus.WAITING and not run.ending
     return run.grant if waiting and not run.facts.only_files else None
+
+
+def offered_grant(assessment: Assessment) -> Grant | None:
+    return None if why_grant_waits(assessment) else grant_for_workers(assessment.run)
 
 
 def offer_of(assessment: Assessment, grant: Grant) -> Offer:

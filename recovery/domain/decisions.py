@@ -5,6 +5,7 @@ from collections.abc import Callable
 from recovery.domain.assessment import Assessment
 from recovery.domain.errors import Refused
 from recovery.domain.grants import Grant, GrantKind, GrantStatus
+from recovery.domain.probing import why_grant_waits
 from recovery.domain.resume_test import Check
 from recovery.domain.runs import State
 
@@ -61,7 +62,13 @@ def why_not_hand_off(assessment: Assessment) -> Refused | None:
         return no_grant(grant)
     if run.facts.held:
         return Refused("not_applicable", "This run has a client, so one of its workers claims the grant.")
-    return None
+    return why_not_yet(assessment)
+
+
+def why_not_yet(assessment: Assessment) -> Refused | None:
+    """This refusal does not use the grant up."""
+    why = why_grant_waits(assessment)
+    return Refused("probing", f"The grant cannot be claimed yet: {why}.") if why else None
 
 
 def no_grant(grant: Grant | None) -> Refused:

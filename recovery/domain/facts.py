@@ -18,7 +18,8 @@ from recovery.domain.values import JsonObject, as_text, same
 RESHAPING = frozenset({"run.started", "run.resumed", Own.REPAIRED, Own.SNAPSHOT})
 USAGE = ("turns", "tokens", "tool_calls", "cost")
 
-_OBSERVED = frozenset({"fact.observed", "environment.reported", "orchestrator.state"})
+_PROBING = frozenset({Own.PROBES_ASKED, Own.PROBE_FAILED, Own.TASK_READ})
+_OBSERVED = frozenset({"fact.observed", "environment.reported", "orchestrator.state"}) | _PROBING
 _ABOUT_THE_RUN = frozenset(
     {Own.TORN, Own.WHOLE, Own.MOVED, Own.REPAIRED, Own.ATTESTED, Own.FENCED, Own.ABANDONED, Own.CREATED}
     | {Own.GRANT_ISSUED, Own.GRANT_CLAIMED, Own.GRANT_FAILED}
@@ -36,6 +37,7 @@ class RunFacts(msgspec.Struct, omit_defaults=True):
     accepted: Record | None = None
     completed: Record | None = None
     withdrawn: Record | None = None
+    approved: Record | None = None  # The newest grant of an approval.
     usage: dict[str, Decimal] = {}  # Decimal, because a sum of floats depends on its order.
     guardrails: set[str] = set()
     conflicts: set[tuple[int, int]] = set()
@@ -99,6 +101,8 @@ class RunFacts(msgspec.Struct, omit_defaults=True):
         """Take in a record that has not been added before."""
         if record.digest in self.discarded:
             return
+        if record.type == "approval.granted" and not is_future_dated(record.at, now):
+            self.approved = max(self.approved or record, record, key=lambda each: each.moment)
         if record.type in _ABOUT_THE_RUN:
             self.own = sorted([*self.own, record], key=lambda each: each.moment)
         elif record.type == Own.SNAPSHOT:
@@ -157,6 +161,8 @@ class RunFacts(msgspec.Struct, omit_defaults=True):
 
 def subject(observation: Record) -> str:
     """What an observation is about. Only the newest for each subject counts."""
+    if observation.type == Own.PROBE_FAILED or _is_probed(observation):
+        return probe_subject(observation.type, observation["name"])
     return fact_subject(observation["name"]) if observation.type == "fact.observed" else observation.type
 
 
@@ -164,13 +170,22 @@ def fact_subject(name: str) -> str:
     return f"fact:{name}"
 
 
+def probe_subject(type: str, name: str) -> str:
+    """Kept apart from reported facts, so that nobody's word hides what the console read."""
+    return f"probe:{type}:{name}"
+
+
+def _is_probed(record: Record) -> bool:
+    return record.type == "fact.observed" and record.origin == Origin.CONSOLE and "probe" in record.body
+
+
 def is_news(facts: RunFacts | None, record: Record) -> bool:
     """Whether it moves the evidence, so that a decision made without seeing it must be made again."""
+    if record.type == Own.LOOKED_UP or record.type in _PROBING or _is_probed(record):
+        return bool(record["news"])
     if record.type in _OBSERVED:
         known = facts.observed.get(subject(record), []) if facts else []
         return not (known and all(same(each.body, record.body) for each in known))
-    if record.type == Own.LOOKED_UP:
-        return bool(record["news"])
     return record.type not in ("heartbeat", "health.sample") and not record.type.startswith("x.")
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from recovery.domain.checkpoints import Checkpoint
 from recovery.domain.facts import fact_subject, subject
+from recovery.domain.probes import probed_fact
 from recovery.domain.records import Record
 from recovery.domain.runs import Run
 from recovery.domain.times import is_future_dated
@@ -33,12 +34,18 @@ def expectations(checkpoint: Checkpoint | None) -> list[Expectation]:
 
 def is_current(run: Run, observation: Record) -> bool:
     """Whether it may clear a check. A stale or future-dated one can only block."""
+    probed = probed_fact(run, observation["name"]) if observation.type == "fact.observed" else None
+    if probed and probed.failure and observation.at <= probed.failure.at:
+        return False
     fresh = run.now < observation.at + run.policy.observation_max_age
     return fresh and not is_future_dated(observation.at, run.now)
 
 
 def facts_since(run: Run, name: str) -> list[Record]:
-    return [fact for fact in _newest(run, fact_subject(name)) if run.checkpoint and fact.at >= run.checkpoint.at]
+    """What the probe read, and whatever was reported since. Without a probe, the newest since the checkpoint."""
+    reported = [fact for fact in _newest(run, fact_subject(name)) if run.checkpoint and fact.at >= run.checkpoint.at]
+    read = probed.fact if (probed := probed_fact(run, name)) else None
+    return [read, *(fact for fact in reported if fact.at >= read.at)] if read else reported
 
 
 def environments(run: Run) -> list[Record]:

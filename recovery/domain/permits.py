@@ -13,6 +13,7 @@ from recovery.domain.attempts import Attempt
 from recovery.domain.briefing import answer_for
 from recovery.domain.checks import Result
 from recovery.domain.holds import is_refresh, opening_grant, permissions_of, why_fenced
+from recovery.domain.probing import why_hold_back
 from recovery.domain.records import Record
 from recovery.domain.times import earliest, parse_time
 from recovery.domain.values import Json
@@ -64,6 +65,8 @@ def permit_for(assessment: Assessment, request: Record, new_stamp: str) -> Permi
         return _refused(action.key, objection)
     if action.needs_approval and not action.granted:
         return Permit(Reply.NEEDS_APPROVAL, action.key, "needs_approval", "an approver must agree to it first")
+    if why := _awaits_probes(assessment, action):
+        return Permit(Reply.NEEDS_APPROVAL, action.key, "probing", why)
     if action.granted and (objection := next(_after_a_wait(assessment), None)):
         return _refused(action.key, objection)
     run, approval = action.run, action.granted
@@ -104,6 +107,11 @@ def _against_the_run(assessment: Assessment, epoch: int) -> Iterator[Objection]:
     if why := why_fenced(run, epoch):
         yield "fenced", why
     yield from _failing(assessment, ended="lifecycle", objective="objective", limits="limits")
+
+
+def _awaits_probes(assessment: Assessment, action: Action) -> str | None:
+    """An approval takes effect once the facts have been read since. Until then its worker goes on waiting."""
+    return why_hold_back(assessment, assessment.run.facts.approved) if action.granted else None
 
 
 def _after_a_wait(assessment: Assessment) -> Iterator[Objection]:
@@ -183,9 +191,11 @@ def wants_a_request(action: Action) -> bool:
     return used_up and not action.granted and not action.run.ending and action.outcome in (*TO_DO, Outcome.FAILED)
 
 
-def approval_state(action: Action) -> ApprovalState:
+def approval_state(assessment: Assessment, action: Action) -> ApprovalState:
     approval = action.granted or action.request
     if approval and action.outcome in (*TO_DO, Outcome.FAILED):
+        if why := _awaits_probes(assessment, action):
+            return ApprovalState(Status.PENDING.value, approval.id or None, approval.deadline, why)
         return ApprovalState(approval.status.value, approval.id or None, approval.deadline)
     newest = latest_approval(action.approvals)
     if newest and newest.denial and action.outcome in (Outcome.REJECTED, Outcome.FAILED):

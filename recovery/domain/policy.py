@@ -5,13 +5,32 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 from recovery.domain import fields as f
 from recovery.domain.errors import BadInput
 from recovery.domain.times import parse_duration
-from recovery.domain.values import Json, JsonObject
+from recovery.domain.values import Json, JsonObject, digest
 
 DEFAULT_SETTLE = timedelta(minutes=5)
+DEFAULT_CONCURRENCY = 8
+MAX_CONCURRENCY = 256
+WIDEST_SPACING = timedelta(seconds=10)
+ORCHESTRATOR_PRESETS: dict[str, JsonObject] = {
+    "aws-sample": {
+        "path": "/v1/tasks/{task}",
+        "value": "data.status",
+        "statuses": {
+            **dict.fromkeys(("PENDING_UPLOADS", "QUEUED", "AWAITING_APPROVAL"), "waiting"),
+            **dict.fromkeys(("SUBMITTED", "HYDRATING", "RUNNING", "FINALIZING"), "running"),
+            **dict.fromkeys(("FAILED", "TIMED_OUT"), "stopped"),
+            "COMPLETED": "completed",
+            "CANCELLED": "cancelled",
+        },
+        # Longer than the 45s between its heartbeats, which pause during a wait for approval.
+        "reread_after": timedelta(seconds=60),
+    }
+}
 
 
 @dataclass(frozen=True)
@@ -35,6 +54,32 @@ class Destination:
     kind: str
     settle: timedelta = DEFAULT_SETTLE
     options: JsonObject = field(default_factory=dict)  # Checked by the destination's kind.
+    rate: str = ""  # Like "10/s". Empty for no limit.
+    concurrency: int = DEFAULT_CONCURRENCY
+
+    @property
+    def spacing(self) -> timedelta:
+        """The least time between two requests."""
+        return _spacing(self.rate) if self.rate else timedelta()
+
+    @cached_property
+    def digest(self) -> str:
+        """Of what decides whether it can be reached."""
+        return digest([self.kind, repr(self.options)])
+
+
+@dataclass(frozen=True)
+class Probe:
+    destination: str
+    read: JsonObject  # Checked by the destination's kind.
+
+
+@dataclass(frozen=True)
+class Orchestrator:
+    destination: str
+    read: JsonObject
+    statuses: Mapping[str, str]
+    reread_after: timedelta = timedelta(seconds=30)
 
 
 @dataclass(frozen=True)
@@ -57,6 +102,18 @@ class WorkflowPolicy:
     resume: str = "manual"
     secret_patterns: list[re.Pattern[str]] = field(default_factory=list)
     tools: Mapping[str, Tool] = field(default_factory=dict)
+    probes: Mapping[str, Probe] = field(default_factory=dict)
+    orchestrator: Orchestrator | None = None
+
+    def probe(self, name: str) -> tuple[Probe, str] | None:
+        """The probe of a fact, and what its * stands for. The name itself wins, and then the longest pattern."""
+        if name in self.probes and "*" not in name:
+            return self.probes[name], ""
+        for pattern in sorted(self.probes, key=len, reverse=True):
+            before, star, after = pattern.partition("*")
+            if star and len(name) >= len(pattern) and name.startswith(before) and name.endswith(after):
+                return self.probes[pattern], name[len(before) : len(name) - len(after)]
+        return None
 
     def tool(self, name: str) -> Tool:
         return self.tools.get(name) or (_UNLISTED if self.tools else _ANY)
@@ -88,6 +145,51 @@ def _pattern(value: Json) -> re.Pattern[str]:
         raise BadInput(f"is not a regular expression: {error}") from None
 
 
+def _spacing(rate: str) -> timedelta:
+    if not (given := re.fullmatch(r"([1-9][0-9]{0,8}) ?/ ?([smh])", rate)):
+        raise BadInput('must be requests per second, minute or hour, written like "10/s", "600/m" or "5000/h"')
+    return parse_duration(f"1{given[2]}") / int(given[1])
+
+
+def _rate(value: Json) -> str:
+    if _spacing(rate := f.name(value)) > WIDEST_SPACING:
+        raise BadInput(f"must allow a request at least every {WIDEST_SPACING.seconds}s")
+    return rate
+
+
+def _concurrency(value: Json) -> int:
+    if (number := f.position(value)) > MAX_CONCURRENCY:
+        raise BadInput(f"must be at most {MAX_CONCURRENCY}")
+    return number
+
+
+def _probes(value: Json) -> dict[str, Probe]:
+    tables = f.mapping_of(f.shaped({"destination": f.name}))(value)
+    if crowded := [name for name in tables if name.count("*") > 1]:
+        raise BadInput(f"`{crowded[0]}`: a name may hold only one *")
+    return {name: Probe(table.pop("destination"), table) for name, table in tables.items()}
+
+
+def _orchestrator(value: Json) -> Orchestrator:
+    given = f.shaped(_ORCHESTRATOR, closed=True)(value)
+    preset = ORCHESTRATOR_PRESETS.get(given.pop("preset", ""), {})
+    table = preset | given | {"statuses": preset.get("statuses", {}) | given.get("statuses", {})}
+    if lacking := [key for key in ("path", "value", "statuses") if not table.get(key)]:
+        raise BadInput(f"`{lacking[0]}` is missing; give it, or a `preset`")
+    if table.get("reread_after") == timedelta():
+        raise BadInput("`reread_after`: must be more than 0s")
+    return Orchestrator(read={key: table.pop(key) for key in ("path", "value")}, **table)
+
+
+_ORCHESTRATOR: f.Shape = {
+    "destination": f.name,
+    "preset?": f.one_of(*ORCHESTRATOR_PRESETS),
+    "path?": f.name,
+    "value?": f.name,
+    "statuses?": f.mapping_of(f.one_of("running", "waiting", "stopped", "completed", "cancelled")),
+    "reread_after?": parse_duration,
+}
+_DESTINATION: f.Shape = {"kind": f.name, "settle?": parse_duration, "rate?": _rate, "concurrency?": _concurrency}
 _TOOL: f.Shape = {
     "permission?": f.name,
     "destination?": f.name,
@@ -115,11 +217,13 @@ _WORKFLOW: f.Shape = {
     "second_person?": f.boolean,
     "resume?": f.one_of("manual", "after_approval", "when_ready"),
     "secret_patterns?": f.list_of(_pattern),
+    "probes?": _probes,
+    "orchestrator?": _orchestrator,
     "tools?": f.mapping_of(lambda value: Tool(**f.shaped(_TOOL, closed=True)(value))),
 }
 _DOCUMENT: f.Shape = {
     "workflows?": f.mapping_of(f.shaped(_WORKFLOW, closed=True)),
-    "destinations?": f.mapping_of(f.shaped({"kind": f.name, "settle?": parse_duration})),
+    "destinations?": f.mapping_of(f.shaped(_DESTINATION)),
 }
 
 
@@ -132,8 +236,8 @@ def parse_policy(document: JsonObject, *, second_person: bool = True) -> Policy:
         if "approval_ttl" in given:
             defaults["approval_wait"] = given["approval_ttl"]
         workflows[f.within("a workflow's name", f.name, name)] = WorkflowPolicy(**(defaults | given))
-    destinations = {
-        name: Destination(name, given.pop("kind"), given.pop("settle", DEFAULT_SETTLE), given)
-        for name, given in tables.get("destinations", {}).items()
-    }
+    destinations = {}
+    for name, given in tables.get("destinations", {}).items():
+        common = {key: given.pop(key) for key in ("kind", "settle", "rate", "concurrency") if key in given}
+        destinations[name] = Destination(name, options=given, **common)
     return Policy(workflows, destinations, WorkflowPolicy(second_person=second_person))

@@ -36,6 +36,9 @@ class Own(StrEnum):
     GRANT_ISSUED = "grant.issued"
     GRANT_CLAIMED = "grant.claimed"
     GRANT_FAILED = "grant.failed"
+    PROBES_ASKED = "probes.requested"
+    PROBE_FAILED = "probe.failed"
+    TASK_READ = "orchestrator.read"
 
 
 RESULTS = frozenset({"action.completed", "action.failed", "action.uncertain", "action.not_sent"})

@@ -7,6 +7,7 @@ from datetime import datetime
 from recovery.domain.actions import IN_DOUBT, UNFINISHED, Outcome, Standing
 from recovery.domain.checks import CHECKS, Result, Subject
 from recovery.domain.observations import environments
+from recovery.domain.probes import probed_facts
 from recovery.domain.records import Own, Record
 from recovery.domain.runs import Run, State
 from recovery.domain.snapshots import tips
@@ -124,5 +125,7 @@ def next_change(run: Run) -> datetime | None:
     if not run.ending:
         deadlines += [*run.stirring.values(), *(each.at + run.policy.observation_max_age for each in environments(run))]
         deadlines.append(run.checkpoint.expires_at(run.policy) if run.checkpoint else None)
-        deadlines.append(run.grant.expires_at if run.grant and run.grant.outstanding else None)
+        if run.grant and run.grant.outstanding:
+            reads = (probed.last for probed in probed_facts(run) if probed.last)
+            deadlines += [run.grant.expires_at, *(read.at + run.policy.observation_max_age for read in reads)]
     return earliest(*(deadline for deadline in deadlines if deadline and deadline > run.now))

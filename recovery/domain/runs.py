@@ -12,9 +12,12 @@ from recovery.domain.grants import Grant, grants_of
 from recovery.domain.policy import WorkflowPolicy
 from recovery.domain.records import Own, Record
 from recovery.domain.snapshots import tips
-from recovery.domain.times import earliest
+from recovery.domain.times import earliest, format_time, latest
 
 Outage = tuple[datetime, datetime]
+
+# How long a read of the orchestrator may be overdue before the run is queued without it.
+READ_GRACE = timedelta(seconds=60)
 
 # Between observations with the same time, the one that blocks wins.
 _MOST_BLOCKING_LAST = ("stopped", "waiting", "running", "completed", "cancelled")
@@ -124,8 +127,24 @@ class Run:
         return earliest(self.facts.replaced_at(epoch), *(fence.at for fence in fences if fence["epoch"] >= epoch))
 
     @cached_property
+    def task_read(self) -> Record | None:
+        """The console's newest read of the orchestrator in the worker's present silence."""
+        reads = self.observations(Own.TASK_READ)
+        return (
+            reads[-1] if reads and self.last_sign and reads[-1].get("silence") == format_time(self.last_sign) else None
+        )
+
+    @cached_property
     def alive_until(self) -> datetime | None:
-        """When silence makes the worker count as gone. None if it is known to be gone, or was never seen."""
+        """When the worker counts as gone: once it is silent, and its orchestrator has had time to say otherwise."""
+        if not (self.silent_at and self.policy.orchestrator and self.facts.epochs):
+            return self.silent_at
+        read = self.task_read
+        return latest(self.silent_at, read.time("holds_until")) if read else self.silent_at + READ_GRACE
+
+    @cached_property
+    def silent_at(self) -> datetime | None:
+        """When the worker's last sign of life goes stale. None if it is known to be gone, or was never seen."""
         number = self.facts.highest_epoch
         epoch = self.facts.epochs.get(number)
         if not epoch and (moves := self.facts.own_of(Own.MOVED)):

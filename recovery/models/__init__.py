@@ -4,7 +4,7 @@ from recovery.models.decisions import Claim, IssuedGrant, Proposal
 from recovery.models.derived import Action, HeldReceipt, Run, SharedKey, Step
 from recovery.models.imports import Sighting, Source, Upload, UploadPart
 from recovery.models.live import Holder, Uptime
-from recovery.models.lookups import Lookup
+from recovery.models.lookups import DestinationState, Lookup, ProbeErrand, Slot
 from recovery.models.policy import PolicyVersion
 from recovery.models.records import StoredRecord
 from recovery.models.tokens import Token
@@ -16,12 +16,14 @@ __all__ = [
     "AuditEntry",
     "Claim",
     "Delivery",
+    "DestinationState",
     "Event",
     "HeldReceipt",
     "Holder",
     "IssuedGrant",
     "Lookup",
     "PolicyVersion",
+    "ProbeErrand",
     "Proposal",
     "Role",
     "RoleAssignment",
@@ -29,6 +31,7 @@ __all__ = [
     "SetupLink",
     "SharedKey",
     "Sighting",
+    "Slot",
     "Source",
     "Step",
     "StoredRecord",

@@ -22,6 +22,7 @@ class Run(models.Model):
     blockers = models.TextField(blank=True)  # Check names, with spaces between. None means ready.
     grant = models.CharField(max_length=40, blank=True)  # One that waits for a worker.
     resumes_itself = models.BooleanField(default=False)
+    probe_times = models.JSONField(default=dict)  # By destination: what ProbeErrand holds for it.
     stuck = models.BooleanField(default=False)
     since = models.DateTimeField(default=timezone.now)  # When it was last known to move.
     due_at = models.DateTimeField(null=True)

@@ -10,8 +10,8 @@ from recovery import models
 from recovery.domain import fields
 from recovery.domain.answers import Instruction
 from recovery.domain.briefing import Briefing, brief
-from recovery.domain.claims import Offer, grant_for_workers, offer_of, parse_report, why_claim_fails
-from recovery.domain.decisions import no_grant
+from recovery.domain.claims import Offer, grant_for_workers, offer_of, offered_grant, parse_report, why_claim_fails
+from recovery.domain.decisions import no_grant, why_not_yet
 from recovery.domain.errors import Refused
 from recovery.domain.grants import Grant, GrantKind
 from recovery.domain.holds import Hold, hold_of
@@ -24,7 +24,7 @@ from recovery.readers.redaction import mask_record
 from recovery.selectors.lineages import Lineages
 from recovery.selectors.policy import current_policy
 from recovery.services import audit
-from recovery.services.deciding import MAX_REASON_LENGTH, Decision
+from recovery.services.deciding import MAX_REASON_LENGTH, Decision, refuse_if
 from recovery.services.handoff import fail_claim
 from recovery.services.live import Sender
 from recovery.services.store import Store
@@ -52,7 +52,7 @@ def waiting_grants(*, sender: Sender, workflows: Sequence[str] = (), version: st
         lineages = Lineages(workflow, now=timezone.now(), policy=policy)
         lineages.include(name for each, name in found if each == workflow)
         for name, assessment in lineages.assess().items():
-            if grant := grant_for_workers(assessment.run):
+            if grant := offered_grant(assessment):
                 offers[workflow, name] = offer_of(assessment, grant)
     return [offers[place] for place in found if place in offers]
 
@@ -88,6 +88,7 @@ def _waiting(decision: Decision, id: str) -> Grant:
         raise Refused("claim_failed", grant.failure["reason"])
     if grant is not grant_for_workers(run):
         raise no_grant(grant)
+    refuse_if(why_not_yet(decision.assessment))
     return grant
 
 

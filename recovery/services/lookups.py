@@ -1,13 +1,12 @@
-"""Asking destinations. The network call is made outside any transaction, under a lease."""
+"""Asking destinations. The network call is made outside any transaction, during a turn."""
 
 import random
-import secrets
 from collections.abc import Callable
-from datetime import timedelta
+from dataclasses import dataclass
 
 import msgspec
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.utils import timezone
 
 from recovery import destinations, models
@@ -18,16 +17,23 @@ from recovery.domain.records import Own
 from recovery.models import Actor, Lookup, Role
 from recovery.readers.redaction import mask_value
 from recovery.selectors.lineages import Lineages
+from recovery.selectors.policy import current_policy
 from recovery.services import audit
 from recovery.services.locks import lock_names, retry_on_deadlock
 from recovery.services.store import Store
 from recovery.services.tables import inquiry_of
+from recovery.services.turns import Turn
 from recovery.services.waking import wake
 
-LEASE = timedelta(minutes=5)
-MESSAGE_LIFE = timedelta(seconds=30)
-WAKES_PER_SWEEP = 200
 LOOKUP = Actor.system("the look-up")
+
+
+@dataclass(frozen=True)
+class _Ask:
+    lookup: Lookup
+    inquiry: Inquiry
+    question: Question
+    revision: int
 
 
 def ask_again(*, actor: Actor, run: models.Run, key: str) -> None:
@@ -36,40 +42,56 @@ def ask_again(*, actor: Actor, run: models.Run, key: str) -> None:
         lookup = Lookup.objects.filter(action__run=run, action__key=key).first()
         if not lookup:
             raise Refused("not_applicable", "There is nothing to ask, or policy does not say how to look this tool up.")
-        Lookup.objects.filter(pk=lookup.pk).update(due_at=timezone.now(), tries=0)
+        Lookup.objects.filter(pk=lookup.pk).update(due_at=timezone.now(), tries=0, failing=False)
         audit.record("lookup.requested", actor, {"action": key}, run=run)
-        wake("look_up", lookup.pk)
+        wake("drain", lookup.destination)
 
 
-def _due() -> QuerySet[Lookup]:
-    now = timezone.now()
-    return Lookup.objects.filter(Q(leased_until=None) | Q(leased_until__lte=now), due_at__lte=now)
-
-
-def wake_due_lookups() -> list[int]:
-    now = timezone.now()
-    unwoken = _due().filter(Q(woken_until=None) | Q(woken_until__lte=now)).order_by("due_at")
-    due = list(unwoken.values_list("pk", flat=True)[:WAKES_PER_SWEEP])
-    Lookup.objects.filter(pk__in=due).update(woken_until=now + MESSAGE_LIFE)
-    for pk in due:
-        wake("look_up", pk)
-    return due
-
-
-def look_up(action_id: int) -> None:
-    """Ask about an action, if that is due and nobody else is asking."""
-    lease = secrets.token_hex(16)
-    if not _due().filter(pk=action_id).update(lease=lease, leased_until=timezone.now() + LEASE, woken_until=None):
+def look_up(turn: Turn, action_ids: list[int]) -> None:
+    """Ask about actions of one tool, which this turn has taken."""
+    if not (asks := _asks(turn, action_ids)):
         return
-    row = models.Action.objects.select_related("run").get(pk=action_id)
-    lineages = Lineages(row.workflow)
-    inquiry = _inquiry(lineages, row)
-    destination = lineages.policy.rules.destination_of(row.workflow, row.tool)
-    if not inquiry or not destination:
-        return  # Its run is behind; deriving that again drops or renews this look-up.
-    question = inquiry.question(destination.settle)
-    evidence = destinations.look_up(destination, inquiry.action.tool, question, _holders(inquiry, destination.name))
-    _keep(row, lease, inquiry, question, evidence, lineages.policy.revision(row.workflow))
+    questions = [(ask.question, _holders(ask.inquiry, turn.destination.name)) for ask in asks]
+    answers = destinations.look_up_many(turn.destination, asks[0].inquiry.action.tool, questions, pace=turn.pace)
+    faulted = [(ask, each) for ask, each in zip(asks, answers, strict=True) if _is_fault(each)]
+    if faulted:
+        _keep_fault(turn, *faulted[0])
+        # One fault is one problem: the others go back as if they had never been asked.
+        Lookup.objects.filter(pk__in=[ask.lookup.pk for ask, _ in faulted], lease=turn.lease).update(lease="")
+    elif not all(each.error for each in answers):
+        turn.succeeded()
+    for ask, evidence in zip(asks, answers, strict=True):
+        if not _is_fault(evidence):
+            turn.renew()
+            _keep(turn, ask, evidence)
+
+
+def _is_fault(evidence: Evidence) -> bool:
+    return bool(evidence.fault or evidence.retry_after)
+
+
+def _asks(turn: Turn, action_ids: list[int]) -> list[_Ask]:
+    """Leaves out any whose run is behind; deriving that again drops or renews its look-up."""
+    policy, asks = current_policy(), []
+    taken = Lookup.objects.filter(pk__in=action_ids).select_related("action__run").defer("action__run__facts")
+    for lookup in taken.order_by("due_at"):
+        row = lookup.action
+        inquiry = _inquiry(Lineages(row.workflow, policy=policy), row)
+        if inquiry and policy.rules.destination_of(row.workflow, row.tool) == turn.destination:
+            asks.append(_Ask(lookup, inquiry, inquiry.question(turn.destination.settle), policy.revision(row.workflow)))
+        turn.renew()
+    return asks
+
+
+def _keep_fault(turn: Turn, ask: _Ask, evidence: Evidence) -> None:
+    """The action's record gets the first fault of a series, and the destination's health all of them."""
+    turn.failed(evidence.fault, evidence.summary, evidence.retry_after)
+    if turn.held_back_by:
+        return
+    if ask.lookup.failing:
+        _reschedule(turn, ask, evidence)
+    else:
+        _keep(turn, ask, evidence)
 
 
 def _inquiry(lineages: Lineages, row: models.Action) -> Inquiry | None:
@@ -90,10 +112,9 @@ def _holders(inquiry: Inquiry, destination: str) -> Callable[[str], bool]:
 
 @retry_on_deadlock
 @transaction.atomic
-def _keep(
-    row: models.Action, lease: str, asked: Inquiry, question: Question, evidence: Evidence, revision: int
-) -> None:
+def _keep(turn: Turn, ask: _Ask, evidence: Evidence) -> None:
     """Every answer is kept. It settles nothing if what it was about has changed meanwhile."""
+    row, asked, question, revision = ask.lookup.action, ask.inquiry, ask.question, ask.revision
     destination, found = asked.action.tool.destination or "", evidence.answer == Finding.FOUND
     # Two actions must not both be given the one effect that was found.
     lock_names(destination, [str(evidence.receipt)] if found else [])
@@ -111,9 +132,11 @@ def _keep(
     if body["settles"]:
         detail = {"action": row.key, "tool": row.tool, "answer": evidence.answer.value, "records": [record.digest]}
         audit.record("action.looked_up", LOOKUP, {**detail, "destination": destination}, run=row.run)
-    if lookup := Lookup.objects.filter(pk=row.pk, lease=lease).first():
-        lookup.due_at = (
-            store.now if void else next_time(asked.purpose, question, evidence, lookup.tries, random.random())
-        )
-        lookup.tries, lookup.lease, lookup.leased_until = lookup.tries + 1, "", None
-        lookup.save()
+    _reschedule(turn, ask, evidence, void=void)
+
+
+def _reschedule(turn: Turn, ask: _Ask, evidence: Evidence, *, void: bool = False) -> None:
+    tries = ask.lookup.tries
+    due_at = timezone.now() if void else next_time(ask.inquiry.purpose, ask.question, evidence, tries, random.random())
+    mine = Lookup.objects.filter(pk=ask.lookup.pk, lease=turn.lease)
+    mine.update(due_at=due_at, tries=tries + 1, failing=_is_fault(evidence), lease="")

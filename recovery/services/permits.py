@@ -87,7 +87,8 @@ def _answer(store: Store, request: Record, *, is_new: bool) -> Permit:
     store.retract([asking])
     opened = _open_request(store, assessment.actions[request.action]) if permit.answer == Reply.NEEDS_APPROVAL else []
     if permit.answer == Reply.NEEDS_APPROVAL:
-        waiting_for = opened[0]["approval"] if opened else approval_state(assessment.actions[request.action]).approval
+        state = approval_state(assessment, assessment.actions[request.action])
+        waiting_for = opened[0]["approval"] if opened else state.approval
         permit = msgspec.structs.replace(permit, approval=waiting_for)
     answer = {field: getattr(permit, field) or None for field in ("answer", "code", "stamp", "send_by", "approval")}
     same_as = permit.action if permit.action != request.action else None
@@ -125,7 +126,7 @@ def request_approval(
         if not why_fenced(assessment.run, epoch):
             store.take(_open_request(store, _planned(assessment, key)))
         assessment = store.save()[pulse.run] if store.fresh else assessment
-        return approval_state(_planned(assessment, key)), hold_of(assessment.run, epoch)
+        return approval_state(assessment, _planned(assessment, key)), hold_of(assessment.run, epoch)
 
 
 def _masked_key(store: Store, envelope: Record, key: str) -> str:

@@ -12,21 +12,24 @@ from recovery.destinations import can_look_up
 from recovery.domain.actions import Action
 from recovery.domain.asking import Inquiry, first_time, inquiry_for
 from recovery.domain.assessment import Assessment, is_doubt, is_stuck
-from recovery.domain.claims import grant_for_workers, resumes_itself
+from recovery.domain.claims import offered_grant, resumes_itself
 from recovery.domain.facts import RunFacts
+from recovery.domain.probing import probe_times
 from recovery.domain.receipts import ids_in
 from recovery.domain.records import Own, Record
 from recovery.domain.report import argument_summary
 from recovery.domain.resume_test import next_change
 from recovery.domain.scopes import reported_steps, says_shared
-from recovery.domain.times import END_OF_TIME, earliest
+from recovery.domain.times import END_OF_TIME, earliest, format_time, parse_time
 from recovery.models import Event
 from recovery.selectors.lineages import Lineages, chunks
 from recovery.selectors.policy import CurrentPolicy
 from recovery.services.events import Happening, announce
+from recovery.services.waking import wake
 
 MAX_RECEIPT_IDS = 24
 BATCH = 500
+FEW_RUNS = 5
 
 
 def _encode_facts(facts: RunFacts) -> str:
@@ -73,7 +76,8 @@ class Tables:
         changed = {field for field, value in values.items() if getattr(row, field) != value}
         # An outage puts deadlines off, and coming due early does no harm.
         early = "due_at" in changed and (was := row.__dict__["due_at"]) and was < (values["due_at"] or END_OF_TIME)
-        if wrong := changed - ({"due_at"} if early and self.lineages.outages else set()):
+        put_off = changed & ({"due_at", "probe_times"} if early else {"probe_times"})
+        if wrong := changed - (put_off if put_off and self.lineages.outages else set()):
             self._note(name, f"{subject} had another {', '.join(sorted(wrong))}")
         for field in changed:
             setattr(row, field, values[field])
@@ -148,7 +152,7 @@ class Tables:
                 wanted.append(models.Lookup(action=row, destination=action.tool.destination or "", due_at=due_at))
         for chunk in chunks(row.pk for row, _ in changed if not row.lookup_basis):
             models.Lookup.objects.filter(pk__in=chunk).delete()
-        fields = ["destination", "due_at", "tries", "woken_until", "lease", "leased_until"]
+        fields = ["destination", "due_at", "tries", "failing", "lease"]
         models.Lookup.objects.bulk_create(
             wanted, BATCH, update_conflicts=True, unique_fields=["action"], update_fields=fields
         )
@@ -191,17 +195,30 @@ class Tables:
             row = self.rows[name]
             changed = self._assign(name, "the run", row, self._run_values(name, assessment))
             fields |= changed
+            if "probe_times" in changed:
+                self._write_probe_errands(row)
             if row.stuck and ("stuck" in changed or ("blockers" in changed and not row.blockers)):
                 detail = {"queue": "stuck_runs", "verdict": assessment.verdict.word}
                 self.happenings.append(Happening(Event.ITEM_QUEUED, row, detail=detail))
         _update(list(self.rows.values()), fields)
+
+    def _write_probe_errands(self, row: models.Run) -> None:
+        times = {name: parse_time(at) for name, at in row.probe_times.items()}
+        row.probe_errands.exclude(destination__in=times).delete()
+        errands = [models.ProbeErrand(run=row, destination=name, due_at=at) for name, at in times.items()]
+        models.ProbeErrand.objects.bulk_create(
+            errands, update_conflicts=True, unique_fields=["run", "destination"], update_fields=["due_at"]
+        )
+        # Somebody may be waiting for one run's probes. Those of many runs can wait for the sweep.
+        for name in (name for name, at in times.items() if at <= self.lineages.now and len(self.rows) <= FEW_RUNS):
+            wake("drain", name)
 
     def _run_values(self, name: str, assessment: Assessment) -> dict[str, Any]:
         run, verdict, lineages = assessment.run, assessment.verdict, self.lineages
         others = () if name in lineages.whole else lineages.stored_actions[name].values()
         action_times = [action.due_at for action in assessment.actions.values()]
         action_times += [row.due_at for row in others if row.key not in lineages.keys]
-        saved, grant = run.checkpoint.at if run.checkpoint else None, grant_for_workers(run)
+        saved, grant = run.checkpoint.at if run.checkpoint else None, offered_grant(assessment)
         return {
             "root": run.root,
             # A run with a framework's files is always read whole, so its facts are never needed.
@@ -212,6 +229,7 @@ class Tables:
             "blockers": "lifecycle" if run.ending else " ".join(check.name for check in verdict.blockers),
             "grant": grant.id if grant else "",
             "resumes_itself": resumes_itself(assessment),
+            "probe_times": {name: format_time(at) for name, at in probe_times(assessment).items()},
             "stuck": is_stuck(run, verdict),
             "since": run.last_sign or saved or self.rows[name].created_at,
             "due_at": earliest(next_change(run), *action_times),

@@ -10,7 +10,7 @@ from recovery.domain.errors import Refused
 from recovery.domain.snapshots import Call, Shown, Snapshot, snapshot_record
 from recovery.models import Lookup, Run
 from recovery.selectors.runs import view_of
-from recovery.services import lookups, settling
+from recovery.services import draining, lookups, settling
 from recovery.services.store import append
 from tests.support.journals import ARGUMENTS, KEY, interrupted, policy_text
 
@@ -84,12 +84,10 @@ def test_another_amount_stays_with_a_person_who_can_ask_again(world, service):
 
 def test_a_doubled_message_asks_once_and_a_lost_one_is_sent_again(world, service):
     run = world.load(sent(world, stamp=STAMP))
-    (due,) = lookups.wake_due_lookups()
-    assert lookups.wake_due_lookups() == []
-    world.wait(seconds=31)
-    assert lookups.wake_due_lookups() == [due]
-    lookups.look_up(due)
-    lookups.look_up(due)
+    assert draining.wake_destinations() == draining.wake_destinations() == ["payments"]
+    draining.drain("payments")
+    draining.drain("payments")
+    assert draining.wake_destinations() == []
     assert len(answers(world, run)) == 1
 
 
@@ -97,7 +95,7 @@ def test_a_killed_workers_lease_runs_out(world, service, monkeypatch):
     pay(service)
     run = world.load(sent(world, stamp=STAMP))
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(destinations, "look_up", lambda *_: exit())
+        patch.setattr(destinations, "look_up_many", lambda *_, **__: exit())
         world.ask()
     world.ask()
     assert answers(world, run) == []
@@ -108,17 +106,19 @@ def test_a_killed_workers_lease_runs_out(world, service, monkeypatch):
 
 def test_an_answer_is_void_if_the_attempts_changed_while_it_was_asked(world, service, monkeypatch):
     journal = sent(world, stamp=STAMP)
-    run, look_up = world.load(journal), destinations.look_up
+    run, look_up = world.load(journal), destinations.look_up_many
     world.wait(hours=1)
 
-    def slowly(*arguments):
-        evidence = look_up(*arguments)
+    def slowly(*arguments, **options):
+        evidence = look_up(*arguments, **options)
+        monkeypatch.undo()
         world.load(journal.resumed().dispatched(stamp=STAMP))
         return evidence
 
-    monkeypatch.setattr(destinations, "look_up", slowly)
+    monkeypatch.setattr(destinations, "look_up_many", slowly)
     world.ask()
-    assert (answers(world, run), len(world.action(run).open_attempts)) == (["absent"], 2)
+    told = [(r["answer"], r["settles"], len(r["attempts"])) for r in world.action(run).rulings_of("action.looked_up")]
+    assert told == [("absent", False, 1), ("absent", True, 2)], "it is asked again at once, about both attempts"
 
 
 def test_one_effect_found_by_business_fields_settles_only_one_action(world, service):

@@ -9,7 +9,7 @@ from django.utils import timezone
 from recovery.models import AuditEntry, Role, Run, User
 from recovery.selectors import queues
 from recovery.selectors.runs import view_of
-from recovery.services import accounts, imports, lookups, policy, sweeping
+from recovery.services import accounts, draining, imports, policy, sweeping
 from tests.support.journals import KEY, policy_text
 
 PASSWORD = "correct horse battery"
@@ -92,9 +92,9 @@ class World:
         sweeping.catch_up()
 
     def ask(self):
-        """Do the look-ups that are due, as a Celery worker would."""
-        for action_id in lookups.wake_due_lookups():
-            lookups.look_up(action_id)
+        """Do the look-ups and probes that are due, as a Celery worker would."""
+        for name in dict.fromkeys(draining.wake_destinations()):
+            draining.drain(name)
 
     def differences(self):
         return [difference for _, differences in sweeping.rebuild() for difference in differences]

@@ -1,0 +1,99 @@
+"""How each kind reads one value. Policy gives the read; a run's names enter it only encoded, or as parameters."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from recovery.destinations.base import Access
+from recovery.destinations.errors import Unaskable, Unreadable
+from recovery.destinations.http import Http
+from recovery.destinations.http.templates import check_template, placeholders
+from recovery.destinations.sql import Sql, _column, _row, _table
+from recovery.destinations.sql.search import _json, _select, read_control
+from recovery.domain import fields as f
+from recovery.domain.errors import BadInput
+from recovery.domain.lookups import MISSING, is_masked, pick
+from recovery.domain.values import Json, JsonObject, did_you_mean
+
+Values = Mapping[str, str]
+
+_PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
+
+
+@dataclass(frozen=True)
+class Read:
+    shape: Callable[[Collection[str]], f.Shape]  # Given the placeholders that may be used.
+    read: Callable[[Any, JsonObject, Values, Access], Json]
+
+
+def _template(value: Json, allowed: Collection[str]) -> Json:
+    for name in placeholders(value) if isinstance(value, str) else ():
+        if name not in allowed:
+            raise BadInput(f"{{{name}}} is not one of {', '.join(allowed)}{did_you_mean(name, allowed)}")
+    return value
+
+
+def _fill(template: str, values: Values, encode: Callable[[str], str] = str) -> str:
+    if masked := [name for name in placeholders(template) if is_masked(values[name])]:
+        raise Unaskable(f"{{{masked[0]}}} is masked, so it cannot be read by")
+    return _PLACEHOLDER.sub(lambda found: encode(values[found[1]]), template)
+
+
+def _fill_path(template: str, values: Values, encode: Callable[[str], str] = str) -> str:
+    filled = _fill(template, values, encode)
+    if {".", ".."} & set(filled.partition("?")[0].split("/")):
+        raise Unaskable("a name is . or .., which cannot be part of a path")
+    return filled
+
+
+def _http_shape(allowed: Collection[str]) -> f.Shape:
+    def path(value: Json) -> Json:
+        check_template(_PLACEHOLDER.sub("{stamp}", _template(f.name(value), allowed)))
+        return f.name(value)
+
+    return {"path": path, "value": f.name}
+
+
+def _read_http(kind: Http, read: JsonObject, values: Values, access: Access) -> Json:
+    from recovery.destinations.http import search
+    from recovery.destinations.http.client import Forbidden
+
+    path = _fill_path(read["path"], values, lambda value: quote(value, safe=""))
+    with kind.connect(access) as client:
+        if controlled := "control" in kind.settings:
+            search.read_control(client, kind.settings).confirmed()
+        try:
+            reply = client.get(kind.settings["url"] + path)
+        except Forbidden as error:
+            # The credential has just worked, so this is about the one object.
+            raise Unreadable(str(error), fault="" if controlled else error.fault) from None
+    if reply.status != 200:
+        raise Unreadable("HTTP 404 Not Found")
+    if reply.cached:
+        raise Unreadable(search.CACHED)
+    if reply.body is MISSING or (value := pick(reply.body, read["value"])) is MISSING:
+        raise Unreadable(f"the reply has no `{read['value']}`")
+    return value
+
+
+def _sql_shape(allowed: Collection[str]) -> f.Shape:
+    def where(value: Json) -> JsonObject:
+        return {column: _template(each, allowed) for column, each in _row(value).items()}
+
+    return {"table": _table, "where": where, "value": _column}
+
+
+def _read_sql(kind: Sql, read: JsonObject, values: Values, access: Access) -> Json:
+    where = {name: _fill(each, values) if isinstance(each, str) else each for name, each in read["where"].items()}
+    with kind.connect(access) as database:
+        if control := kind.settings.get("control"):
+            read_control(database, control)
+        rows = _select(database, read["table"], [read["value"]], where, 2)
+    if len(rows) != 1:
+        raise Unreadable(f"{'more than one row' if rows else 'no row'} of {read['table']} matches")
+    return _json(rows[0][0])
+
+
+READS = {"http": Read(_http_shape, _read_http), "sql": Read(_sql_shape, _read_sql)}

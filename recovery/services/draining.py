@@ -1,0 +1,92 @@
+"""Working through what is due at a destination: probes first, since a worker may be waiting, and then look-ups."""
+
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
+
+from django.db import transaction
+from django.utils import timezone
+
+from recovery import destinations
+from recovery.domain.pacing import Health
+from recovery.domain.policy import Destination, Policy
+from recovery.models import DestinationState, Lookup, ProbeErrand
+from recovery.selectors.destinations import due
+from recovery.selectors.policy import current_policy
+from recovery.services import lookups, probes
+from recovery.services.turns import Turn, free_slots, lock_state
+from recovery.services.waking import wake
+
+LOOKUPS_PER_SCAN = 1000
+
+Work = Callable[[Turn], None]
+
+
+def wake_destinations() -> list[str]:
+    """One message for each turn that could start now."""
+    now, states, woken = timezone.now(), DestinationState.objects.in_bulk(), []
+    for name, destination in current_policy().rules.destinations.items():
+        state = states.get(name) or DestinationState()
+        if state.settings != destination.digest:
+            with transaction.atomic():
+                state = lock_state(destination)
+        kinds = _kinds_of_errand(state.health, now)
+        if waiting := sum(due(kind, name, now)[: destination.concurrency].count() for kind in kinds):
+            woken += [name] * min(waiting, free_slots(destination, state.health, now))
+    for name in woken:
+        wake("drain", name)
+    return woken
+
+
+def _kinds_of_errand(health: Health, now: datetime) -> list[type]:
+    """A probe of a paused destination sends nothing, and records the problem on its run."""
+    if not health.is_paused(now):
+        return [ProbeErrand, Lookup]
+    return [] if health.fault == "rate_limit" else [ProbeErrand]
+
+
+def drain(name: str) -> None:
+    """Until nothing is due, the destination is paused, or its other turns fill its limit."""
+    while taken := _take(name):
+        turn, work = taken
+        try:
+            work(turn)
+        except Exception:
+            turn.end()
+            raise
+        turn.end()
+
+
+@transaction.atomic
+def _take(name: str) -> tuple[Turn, Work] | None:
+    policy = current_policy().rules
+    if not (destination := policy.destinations.get(name)):
+        return None
+    health, now = lock_state(destination).health, timezone.now()
+    kinds = _kinds_of_errand(health, now)
+    if not kinds or free_slots(destination, health, now) <= 0:
+        return None
+    if errand := due(ProbeErrand, name, now).select_for_update(skip_locked=True).first():
+        turn = Turn(destination, now)
+        ProbeErrand.objects.filter(pk=errand.pk).update(lease=turn.lease)
+        return turn, partial(probes.read_probes, errand=errand)
+    if Lookup in kinds and (actions := _next_lookups(policy, destination, health, now)):
+        turn = Turn(destination, now)
+        Lookup.objects.filter(pk__in=actions).update(lease=turn.lease)
+        return turn, partial(lookups.look_up, action_ids=actions)
+    return None
+
+
+def _next_lookups(policy: Policy, destination: Destination, health: Health, now: datetime) -> list[int]:
+    """The oldest, with all that can share its scan."""
+    waiting = due(Lookup, destination.name, now).select_for_update(skip_locked=True, of=["self"])
+    if health.on_trial:
+        # In case the fault lay with those that failed.
+        waiting = waiting.order_by("failing", "due_at")
+    if not (first := waiting.values_list("pk", "action__workflow", "action__tool").first()):
+        return []
+    pk, workflow, tool = first
+    if health.on_trial or not destinations.shares_scans(destination, policy.workflow(workflow).tool(tool)):
+        return [pk]
+    alike = waiting.filter(action__workflow=workflow, action__tool=tool)
+    return list(alike.values_list("pk", flat=True)[:LOOKUPS_PER_SCAN])
