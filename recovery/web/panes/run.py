@@ -77,6 +77,8 @@ def _why_not(decision: str, assessment: Assessment) -> str:
     refusal = decisions.WHY_NOT[decision](assessment)
     if refusal and refusal.code == "blocked" and decision in (GrantKind.RESUME, GrantKind.REFRESH):
         checks = decisions.blockers_of(assessment, GrantKind(decision))
+        if ending := assessment.run.ending:
+            return f"The run is {ending.state}."
         if len(checks) > 1:
             return f"It is blocked by these checks: {', '.join(label(check.name).lower() for check in checks)}."
     return refusal.reason if refusal else ""
