@@ -103,6 +103,8 @@ class Attempt:
     @property
     def receipts(self) -> list[Receipt]:
         """Those that stand. A look-up never overrides a person."""
+        if not (self.disposition or self.lookups):
+            return self.reported
         if self.to_redo:
             return []
         if typed := self.typed:

@@ -94,7 +94,7 @@ class RunFacts(msgspec.Struct, omit_defaults=True):
         return earliest(*(later.resumed_at for number, later in self.epochs.items() if number > epoch))
 
     def is_late(self, record: Record) -> bool:
-        replaced_at = self.replaced_at(record.epoch) if record.epoch else None
+        replaced_at = self.replaced_at(record.epoch) if record.epoch and len(self.epochs) > 1 else None
         return replaced_at is not None and record.at > replaced_at
 
     def add(self, record: Record, now: datetime) -> None:

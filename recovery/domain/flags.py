@@ -42,8 +42,12 @@ def raise_flags(lineage: list[Action]) -> None:
 
 
 def _unacknowledged(action: Action, name: str, causes: Iterable[Cause]) -> dict[str, str]:
-    known = {cause for r in action.rulings_of(Own.ACKNOWLEDGED) if r["flag"] == name for cause in r["causes"]}
-    return {cause: words for cause, words in causes if cause not in known}
+    fresh = dict(causes)
+    for record in action.rulings_of(Own.ACKNOWLEDGED) if fresh else ():
+        fresh = {
+            cause: words for cause, words in fresh.items() if record["flag"] != name or cause not in record["causes"]
+        }
+    return fresh
 
 
 def _by_signature(lineage: list[Action]) -> Twins:

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from functools import cached_property
 from itertools import islice
 from typing import TypeVar
 
 import msgspec
 from django.db.models import Q, QuerySet
 from django.utils import timezone
+from django.utils.functional import cached_property  # On Python 3.11, functools has one lock for all threads.
 
 from recovery import models
 from recovery.domain.actions import Standing

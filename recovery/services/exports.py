@@ -1,4 +1,4 @@
-"""Downloads. Each is itself logged."""
+"""Downloads."""
 
 from dataclasses import dataclass
 
@@ -6,9 +6,12 @@ import msgspec
 from django.utils.text import slugify
 
 from recovery.domain.decision_file import journal_decision
+from recovery.domain.errors import Refused
+from recovery.domain.grants import GrantStatus
 from recovery.domain.values import Json
 from recovery.models import Actor, Claim, Role, Run
 from recovery.selectors.logs import recovery_log
+from recovery.selectors.runs import view_of
 from recovery.services import audit
 from recovery.services.deciding import refuse_if
 
@@ -32,6 +35,9 @@ def decision_file(*, actor: Actor, claim: Claim) -> Download:
     """A script for a framework's run; for a journal's, the briefing and the record that opens the next epoch."""
     run = claim.run
     refuse_if(actor.why_not_decide(Role.OPERATOR, run.workflow))
+    grant = view_of(run).assessment.run.grant
+    if not (grant and grant.id == claim.grant and grant.status == GrantStatus.HANDED_OFF):
+        raise Refused("no_grant", "This decision file is void: it was taken back, or the run has moved on.")
     if claim.script:
         return Download(f"decision_{_slug(run).replace('-', '_')}.py", "text/x-python", claim.script.encode())
     content = _pretty(journal_decision(claim.briefing, claim.grant))

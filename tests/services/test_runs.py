@@ -102,8 +102,10 @@ def test_a_checkpoint_that_nobody_reviewed_fails_the_claim(world, run, journal):
 
 def test_taking_a_hand_off_back_leaves_a_doubt(world, run):
     resume(world, run)
-    claim(world, run)
+    claimed = claim(world, run)
     world.do(runs.stop, run)
+    with pytest.raises(Refused, match="void"):
+        exports.decision_file(actor=world.operator, claim=claimed)
     assert world.blockers(run) == {"effects": "unknown"}
     with pytest.raises(Refused, match="may have been applied"):
         world.do(runs.new_run, run)
