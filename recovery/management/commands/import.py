@@ -1,3 +1,4 @@
+import gc
 import sys
 from typing import Any
 
@@ -10,6 +11,7 @@ from recovery.services.accounts import COMMAND_LINE
 from recovery.services.imports import import_paths
 
 EXIT_BAD_INPUT = 2
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class Command(BaseCommand):
@@ -19,6 +21,9 @@ class Command(BaseCommand):
         add_reading(parser)
 
     def handle(self, *args: Any, **given: Any) -> None:
+        # By default Python's collector takes a fifth of the time, going over objects that are still in use.
+        gc.freeze()
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS, 1, 1)
         with progress_bar() as show:
             report = import_paths(actor=COMMAND_LINE, paths=given["paths"], choices=choices_in(given), progress=show)
         for warning in (*report.warnings, *(warning for file in report.files for warning in file.warnings)):
