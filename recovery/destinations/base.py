@@ -81,12 +81,16 @@ class Kind(ABC):
     """One configured destination. Making one checks its settings, and must not import its driver or do any I/O."""
 
     SETTINGS: ClassVar[f.Shape]
+    DEFAULTS: ClassVar[JsonObject] = {}
+    NEEDS_CREDENTIAL: ClassVar[bool] = False
 
     def __init__(self, destination: Destination) -> None:
-        self.settings = f.shaped(_COMMON | self.SETTINGS, closed=True)(destination.options)
+        self.settings = self.DEFAULTS | f.shaped(_COMMON | self.SETTINGS, closed=True)(destination.options)
         self.settle = destination.settle
         self.timeout_seconds: float = self.settings.get("timeout", DEFAULT_TIMEOUT).total_seconds()
         self.credential = Credential.named_in(self.settings)
+        if self.NEEDS_CREDENTIAL and not (self.credential.variable or self.credential.file):
+            raise BadInput("name its credential with `secret_env` or `secret_file`")
 
     @abstractmethod
     def plan(self, lookup: JsonObject) -> Plan:
@@ -167,6 +171,15 @@ def is_loopback(host: str) -> bool:
         return ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def matching(pattern: str, problem: str) -> f.Field:
+    def check(value: Json) -> str:
+        if not re.fullmatch(pattern, text := f.name(value), re.ASCII):
+            raise BadInput(problem)
+        return text
+
+    return check
 
 
 def expectation(value: Json) -> JsonObject:

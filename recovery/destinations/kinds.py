@@ -12,6 +12,10 @@ GROUP = "recovery_console.destinations"
 BUILT_IN = {
     "http": "recovery.destinations.http:Http",
     "sql": "recovery.destinations.sql:Sql",
+    "stripe": "recovery.destinations.stripe:Stripe",
+    "s3": "recovery.destinations.s3:S3",
+    "imap": "recovery.destinations.imap:Imap",
+    "github": "recovery.destinations.github:GitHub",
 }
 
 

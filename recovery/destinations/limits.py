@@ -27,7 +27,7 @@ class Limits:
         self.renew()
 
     def renew(self, factor: int = 1) -> None:
-        self._seconds_left = self._timeout_seconds
+        self._seconds_left = factor * self._timeout_seconds
         self._bytes_allowed = self._bytes_left = factor * self._max_bytes
 
     @contextmanager
@@ -36,11 +36,11 @@ class Limits:
         if self._seconds_left <= 0:
             raise self._too_slow()
         self._pace()
-        started = time.monotonic()
-        watchdog = threading.Timer(self._seconds_left, self._hang_up)
+        started, seconds = time.monotonic(), min(self._seconds_left, self._timeout_seconds)
+        watchdog = threading.Timer(seconds, self._hang_up)
         watchdog.start()
         try:
-            yield self._seconds_left
+            yield seconds
         finally:
             watchdog.cancel()
             watchdog.join()

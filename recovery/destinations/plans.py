@@ -1,5 +1,7 @@
 """The part of a tool's `lookup` table that every kind shares: how an object at the destination becomes a hit."""
 
+import dataclasses
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
@@ -7,7 +9,7 @@ from zoneinfo import ZoneInfo
 from recovery.destinations.errors import Unaskable, Unreadable
 from recovery.domain import fields as f
 from recovery.domain.errors import BadInput
-from recovery.domain.lookups import MISSING, Finding, Hit, Question, is_masked, pick
+from recovery.domain.lookups import MISSING, Finding, Hit, Question, agree, is_masked, pick
 from recovery.domain.values import Json, JsonObject, as_text, did_you_mean
 
 # As seconds this is the year 5138; as milliseconds, 1973.
@@ -37,23 +39,37 @@ def _shape(field: f.Field) -> f.Shape:
 @dataclass(frozen=True)
 class Plan:
     table: JsonObject
+    # By field: how the destination spells an argument, such as a currency in lower case.
+    spellings: Mapping[str, Callable[[Json], Json]] = dataclasses.field(default_factory=dict)
+    unstored: tuple[str, ...] = ()  # Fields that are left out of the result.
 
     @classmethod
     def parse(cls, lookup: JsonObject, own: f.Shape, field: f.Field = f.name) -> "Plan":
         """`own` holds the kind's own keys, and `field` checks the name of a field at the destination."""
         plan = cls(f.shaped(_shape(field) | own, closed=True)(lookup))
-        if not plan.table["match"]:
-            raise BadInput("`match` must name at least one argument")
+        plan._check_match()
         if "stamp" not in plan.table and not plan.business_fields:
             raise BadInput("give `stamp`, `business_fields` or both, or there is nothing to search by")
-        for name in plan.business_fields:
-            if name not in plan.table["match"]:
-                hint = did_you_mean(name, plan.table["match"])
-                raise BadInput(f"`business_fields`: `{name}` is not a required argument in `match`{hint}")
         plan.needs("business_fields", "time")
         plan.needs("status", "statuses")
         plan.needs("statuses", "status")
         return plan
+
+    @classmethod
+    def parse_fixed(cls, lookup: JsonObject, own: f.Shape, fixed: JsonObject, field: f.Field = f.name) -> "Plan":
+        """For a service whose objects have one shape: `fixed` gives the keys that policy therefore does not."""
+        shape = {"match": f.mapping_of(field), "business_fields?": f.names} | own
+        plan = cls(f.shaped(shape, closed=True)(lookup) | fixed)
+        plan._check_match()
+        return plan
+
+    def _check_match(self) -> None:
+        if not self.table["match"]:
+            raise BadInput("`match` must name at least one argument")
+        for name in self.business_fields:
+            if name not in self.required:
+                hint = did_you_mean(name, self.required)
+                raise BadInput(f"`business_fields`: `{name}` is not a required argument in `match`{hint}")
 
     def needs(self, key: str, other: str) -> None:
         if self.table.get(key) and not self.table.get(other):
@@ -73,7 +89,7 @@ class Plan:
             fields=self._matched(item, question),
             time=self._time(self._field(item, "time")),
             stamp=self.stamp_of(item),
-            result=item,
+            result={key: item[key] for key in item if key not in self.unstored} if self.unstored else item,
         )
 
     def id_of(self, item: Json) -> str:
@@ -96,6 +112,11 @@ class Plan:
         values = {name: pick(item, self.table["match"][name]) for name in self.required}
         return {name: value for name, value in values.items() if value is not MISSING}
 
+    def wanted(self, question: Question, name: str) -> Json:
+        """An argument in `match`, as the destination would spell it."""
+        value, spell = pick(question.arguments, name.removesuffix("?")), self.spellings.get(self.table["match"][name])
+        return value if spell is None or value is MISSING or is_masked(value) else spell(value)
+
     def _field(self, item: Json, key: str) -> Json:
         value = pick(item, self.table[key]) if key in self.table else None
         return None if value is MISSING else value
@@ -108,10 +129,15 @@ class Plan:
     def _matched(self, item: Json, question: Question) -> JsonObject:
         """A name in `match` that ends in `?` is compared only when the action has that argument."""
         return {
-            name.removesuffix("?"): pick(item, field)
+            name.removesuffix("?"): self._respelt(pick(item, field), question, name)
             for name, field in self.table["match"].items()
             if not name.endswith("?") or pick(question.arguments, name[:-1]) not in (MISSING, None)
         }
+
+    def _respelt(self, found: Json, question: Question, name: str) -> Json:
+        """The argument's own spelling, if the destination's differs only in spelling."""
+        respelt = self.table["match"][name] in self.spellings and agree(self.wanted(question, name), found)
+        return pick(question.arguments, name.removesuffix("?")) if respelt else found
 
     def _time(self, value: Json) -> datetime | None:
         try:
@@ -123,6 +149,10 @@ class Plan:
         if time.tzinfo is None:
             return time.replace(tzinfo=self.table["time_zone"]) if "time_zone" in self.table else None
         return time
+
+
+def lower_case(value: Json) -> Json:
+    return value.lower() if isinstance(value, str) else value
 
 
 def search_value(source: Json, name: str) -> str | int | float:

@@ -8,15 +8,21 @@ from functools import cached_property
 
 from recovery.destinations.errors import Unaskable, Unreadable
 from recovery.destinations.plans import Plan
-from recovery.domain.lookups import MISSING, Check, Hit, Question, Reading, agreement_key, is_masked, pick
+from recovery.domain.lookups import MISSING, Check, Hit, Question, Reading, agreement_key, is_masked
 from recovery.domain.times import CLOCK_SKEW
 from recovery.domain.values import Json, as_text
 
-# A shared scan is at most this many times as long as any of its windows, and gets that many times the pages and bytes.
+# A shared scan is at most this many times as long as any of its windows, and gets that many times the limits.
 # So an old doubt, whose scan is long, cannot keep a new one from being settled.
 SHARED_SCAN_FACTOR = 4
 
 Window = tuple[datetime, datetime] | None
+
+
+def required(window: Window) -> tuple[datetime, datetime]:
+    if window is None:
+        raise Unaskable("the attempt has no window to search in")
+    return window
 
 
 class Listing:
@@ -38,7 +44,7 @@ class Listing:
         """The items that these arguments cannot tell from the action's effect."""
         items: list[Json] = []
         for shown, by_values in self._index(tuple(names)).items():
-            wanted = [pick(question.arguments, name) for name in shown]
+            wanted = [self._plan.wanted(question, name) for name in shown]
             if any(value is MISSING or is_masked(value) for value in wanted):
                 items += [item for group in by_values.values() for item in group]
             else:
@@ -107,6 +113,13 @@ class Sought:
         )
         if listing.doubt:
             self.doubt(listing.doubt)
+
+    def take_from(self, listing: Listing, business_fields: Sequence[str]) -> None:
+        """For a list that serves both searches."""
+        hits = listing.stamped(self.question) if self.reading.by_stamp else []
+        if not hits and business_fields:
+            hits = listing.alike(self.question, business_fields)
+        self.take(listing, hits, business_fields)
 
     def doubt(self, reason: str) -> None:
         if self.reading.authoritative.state != "not_met":

@@ -5,8 +5,9 @@ from base64 import b64encode
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from recovery.destinations.base import Access, Account, ScanningKind, expectation, is_loopback, split_url
+from recovery.destinations.base import Access, Account, ScanningKind, expectation
 from recovery.destinations.http.paging import check_paging
+from recovery.destinations.http.settings import TRANSPORT, base_url, require_https
 from recovery.destinations.http.templates import CREDENTIAL_NAME, check_fixed_path, check_template, placeholders
 from recovery.destinations.plans import Plan
 from recovery.domain import fields as f
@@ -17,15 +18,6 @@ from recovery.domain.values import Json, JsonObject
 
 if TYPE_CHECKING:
     from recovery.destinations.http.client import Client
-
-
-def _url(value: Json) -> str:
-    url = split_url(value)
-    if url.scheme not in ("http", "https") or not url.hostname:
-        raise BadInput("must start with https:// or http:// and a host")
-    if url.username is not None or url.query or url.fragment:
-        raise BadInput("must not hold a user, a query or a fragment")
-    return url.geturl().rstrip("/")
 
 
 def _token(value: Json) -> str:
@@ -60,14 +52,11 @@ _LOOKUP: f.Shape = {
 
 
 class Http(ScanningKind):
-    SETTINGS = {
-        "url": _url,
-        "allow_plain_http?": f.boolean,
-        "ca_file?": f.name,
+    SETTINGS = TRANSPORT | {
+        "url": base_url,
         "headers?": _headers,
         "auth_header?": _token,
         "auth_user?": f.name,
-        "max_bytes?": f.position,
         "max_pages?": f.position,
         "control?": f.shaped({"path": check_fixed_path, "expect": expectation}, closed=True),
         "promise?": f.shaped({"by": f.name, "covers_server_errors?": f.boolean}, closed=True),
@@ -75,9 +64,7 @@ class Http(ScanningKind):
 
     def __init__(self, destination: Destination) -> None:
         super().__init__(destination)
-        url = split_url(self.settings["url"])
-        if url.scheme == "http" and not is_loopback(url.hostname or "") and not self.settings.get("allow_plain_http"):
-            raise BadInput("`url`: must use https, unless it is loopback or `allow_plain_http` is true")
+        require_https(self.settings)
         auth = [key for key in ("auth_header", "auth_user") if key in self.settings]
         if len(auth) > 1:
             raise BadInput("give `auth_header` or `auth_user`, not both")

@@ -7,14 +7,18 @@ from recovery.destinations.base import Account, met_server_error
 from recovery.destinations.errors import Unaskable, Unreadable
 from recovery.destinations.http.client import Client, Forbidden, Reply
 from recovery.destinations.http.paging import LostTrack, Page, first_url, next_url
+from recovery.destinations.http.settings import DEFAULT_MAX_PAGES
 from recovery.destinations.http.templates import fill, placeholders, uses_window
 from recovery.destinations.plans import Plan
 from recovery.destinations.scans import Listing, Scan, Sought, Window, share
 from recovery.domain.lookups import MISSING, Check, Question, Reading, agree, pick
 from recovery.domain.values import Json, JsonObject, as_text
 
-DEFAULT_MAX_PAGES = 20
 CACHED = "the reply came from a cache"
+
+
+class NotThere(Unreadable):
+    """A 404 that policy does not explain."""
 
 
 def read_pages(client: Client, plan: Plan, url: str, max_pages: int) -> Listing:
@@ -136,7 +140,7 @@ def _says_missing(plan: Plan, reply: Reply) -> bool:
 
 def _items(plan: Plan, reply: Reply) -> dict[str, Json]:
     if reply.status == 404:
-        raise Unreadable("HTTP 404, without the body that means there is no such action")
+        raise NotThere("HTTP 404, without the body that means there is no such action")
     if reply.body is MISSING:
         raise Unreadable("the reply is not JSON")
     items = pick(reply.body, plan.table["items"]) if "items" in plan.table else [reply.body]

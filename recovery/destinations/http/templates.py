@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, quote
 
 from recovery.destinations.errors import Unaskable
 from recovery.destinations.plans import search_value
-from recovery.destinations.scans import Window
+from recovery.destinations.scans import Window, required
 from recovery.domain import fields as f
 from recovery.domain.errors import BadInput
 from recovery.domain.lookups import Question
@@ -69,8 +69,7 @@ def _value(name: str, question: Question, window: Window) -> str:
         return as_text(search_value(question.arguments if source == "arguments" else question.hints, path))
     if name == "stamp":
         return question.stamp or ""
-    if window is None:
-        raise Unaskable("the attempt has no window to search in")
+    window = required(window)
     since, until = math.floor(window[0].timestamp()), math.ceil(window[1].timestamp())
     seconds = since if name.startswith("since") else until
     return str(seconds) if name.endswith("_unix") else format_time(datetime.fromtimestamp(seconds, window[0].tzinfo))
