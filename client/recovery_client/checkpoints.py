@@ -43,7 +43,7 @@ class Checkpoints:
         self.steps = dict.fromkeys(steps)
         self._workspace = workspace
         self._carried = {name: last[name] for name in _CARRIED if name in last}
-        self._hashed_here = False
+        self._local: bool | None = None  # Whether the artifacts are in the workspace. After a resume, not yet known.
 
     def build(self, given: CheckpointFields, defaults: JsonObject) -> JsonObject:
         fields: JsonObject = {name: value for name, value in given.items() if value is not None}
@@ -66,11 +66,13 @@ class Checkpoints:
     def _artifacts(self, given: Sequence[str | PurePath] | Mapping[str, str] | None) -> JsonObject:
         if given is None:
             paths = [each["path"] for each in self._carried.get("artifacts", [])]
-            if not paths or not (self._hashed_here or all((self._workspace / path).is_file() for path in paths)):
+            if self._local is None:
+                self._local = all((self._workspace / path).is_file() for path in paths)
+            if not (paths and self._local):
                 return {}
             given = paths
         hashes = given if isinstance(given, Mapping) else {str(path): self._hash(path) for path in given}
-        self._hashed_here = not isinstance(given, Mapping)
+        self._local = not isinstance(given, Mapping)
         return {"artifacts": [{"path": path, "sha256": sha256} for path, sha256 in hashes.items()]}
 
     def _hash(self, path: str | PurePath) -> str:

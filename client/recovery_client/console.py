@@ -1,7 +1,7 @@
 """The client's front door."""
 
 import os
-import threading
+import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -27,6 +27,8 @@ from recovery_client.waiting import Check
 P = ParamSpec("P")
 T = TypeVar("T")
 Folder = str | os.PathLike[str]
+
+SWEEP_SECONDS = 5.0
 
 
 class Console:
@@ -57,7 +59,7 @@ class Console:
         token = (token or os.environ.get("RECOVERY_TOKEN", "")).strip()
         self._transport = Transport(url, token, patience) if url else None
         self._tools: dict[str, Protected] = {}
-        self._sweeping = threading.Lock()
+        self._sweep_due = 0.0
         shutdown.install()
 
     @property
@@ -146,7 +148,7 @@ class Console:
             written.permissions = grant.permissions if grant else permissions
             return self.hold(written, fields["workflow_version"], workspace, grant)
         link = self.link(new_process(), workflow, run)
-        self._sweep()
+        self.sweep_spool()
         link.start(fields, check)
         return self.hold(link, fields["workflow_version"], workspace)
 
@@ -162,13 +164,12 @@ class Console:
         """Send what ended processes left in the spool. Returns how many records were new to the console."""
         return spool.deliver_orphans(self.spool_folder, self.transport, patience)
 
-    def _sweep(self) -> None:
-        """Before the process's first run, which may be the very one whose receipts are waiting."""
-        if self._sweeping.acquire(blocking=False):
+    def sweep_spool(self) -> None:
+        """Try that once, unless it was tried a moment ago. Each run's start does so, and a worker between grants."""
+        if (now := time.monotonic()) >= self._sweep_due:
+            self._sweep_due = now + SWEEP_SECONDS
             with suppress(Unreachable):
                 self.deliver_spool(patience=0)
-                return
-            self._sweeping.release()
 
     @contextmanager
     def apply_decision(self, path: Folder, *, version: str, workspace: Folder | None = None) -> Iterator[Grant]:

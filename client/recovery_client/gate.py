@@ -24,6 +24,7 @@ LONGEST_POLL_SECONDS = 2.0
 MAX_LATE_PERMITS = 3
 
 _DECLINED = {"skipped": errors.Skipped, "rejected": errors.Rejected}
+_SHUT_OUT = {"unauthenticated", "forbidden", "not_holder"}
 _ONLY_THIS_CALL = {"tool_disabled", "permission", "arguments_changed", "key_changed", "out_of_order", "lapsed"}
 
 
@@ -66,6 +67,10 @@ class Gate:
             yield check
         except (errors.Unreachable, errors.ApprovalPending) as error:
             self.stop(error)
+        except errors.ConsoleError as error:
+            if error.code in _SHUT_OUT:
+                self.stop(errors.RunStopped(error.code, error.detail))
+            raise
 
     def wait_until_idle(self, seconds: float | None) -> bool:
         with self._idle:

@@ -101,6 +101,8 @@ class Run:
         """Do those with the console's protected tools. For code that skips what the checkpoint calls done."""
         for answer in self.to_do_first:
             call, perform = self._again(answer)
+            if self._tools[answer.tool].is_async:
+                raise UsageError(f"{answer.tool} is async, so use `await run.ado_first()`")
             with suppress(Skipped, Rejected, ResultWithheld):
                 self.call(call, perform)
 

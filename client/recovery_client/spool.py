@@ -77,7 +77,7 @@ def _deliver(records: list[JsonObject], transport: Transport, process: str, pati
     def post(batch: list[JsonObject]) -> JsonObject:
         return transport.request("/records", batch, process=process, patience=patience)
 
-    ended = any(record["type"] in ("run.stopped", "run.completed") for record in records[-1:])
+    ended = any(record["type"] in ("run.stopped", "run.completed") for record in records)
     stored = 0
     holds: list[JsonObject] = []
     while batch := first_batch(records):

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -9,6 +10,10 @@ from recovery_client.calls import Call, Tool
 from recovery_client.context import current_run
 from recovery_client.errors import UsageError
 from recovery_client.grants import Answer
+from recovery_client.values import Json, canonical
+
+_NOT_KEPT = re.compile(r'\[masked\]|\{"bytes":\d+,"sha256":')
+_JSON_TYPES = {"str", "int", "float", "bool", "None", "list", "dict", "Mapping", "Sequence", "Optional", "Union", "Any"}
 
 
 class Protected:
@@ -33,13 +38,21 @@ class Protected:
         return self.tool.call({name: value for name, value in named.items() if name not in self._ignored})
 
     def again(self, answer: Answer) -> tuple[Call, Callable[[], Any]]:
-        """The call with its recorded arguments. If any was masked, the console refuses it as changed."""
-        try:
-            self._signature.bind(**answer.arguments)
-        except TypeError as error:
-            raise UsageError(f"{answer.action} cannot be made from its recorded arguments: {error}") from None
+        """The call with its recorded arguments, provided that those are what the function was given."""
+        if why := self._why_not_again(answer.arguments):
+            raise UsageError(f"{answer.action} cannot be made from its recorded arguments: {why}; call it yourself")
         call = self.tool.call(answer.arguments, key=answer.action, call_id=answer.call_id)
         return call, functools.partial(self.function, **answer.arguments)
+
+    def _why_not_again(self, arguments: Json) -> str | None:
+        try:
+            bound = self._signature.bind(**arguments)
+        except TypeError as error:
+            return str(error)
+        if _NOT_KEPT.search(canonical(arguments)):
+            return "part of them was masked, or kept only as a hash"
+        converted = [name for name in bound.arguments if not _takes_json(self._signature.parameters[name])]
+        return f"only the JSON form of `{converted[0]}` was kept" if converted else None
 
     def wrapper(self) -> Callable[..., Any]:
         def blocking(*args: Any, **kwargs: Any) -> Any:
@@ -51,6 +64,14 @@ class Protected:
         wrapper: Any = functools.wraps(self.function)(awaiting if self.is_async else blocking)
         wrapper.__recovery_tool__ = self.tool
         return wrapper  # type: ignore[no-any-return]
+
+
+def _takes_json(parameter: inspect.Parameter) -> bool:
+    if parameter.annotation is parameter.empty:
+        return True
+    words = parameter.annotation
+    words = words if isinstance(words, str) else inspect.formatannotation(words)
+    return set(re.findall(r"\w+", re.sub(r"Literal\[.*?\]", "", words))) <= _JSON_TYPES
 
 
 def tool_of(function: object) -> Tool | None:

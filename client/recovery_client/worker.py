@@ -29,7 +29,6 @@ T = TypeVar("T")
 Callback = Callable[[Offer], T | Awaitable[T]]
 
 SET_ASIDE_SECONDS = 30.0
-SPOOL_SECONDS = 5.0
 _GLANCE_SECONDS = 0.05
 
 
@@ -77,7 +76,6 @@ class Worker:
         self._set_aside: dict[str, float] = {}
         self._claims = 0
         self._counting = threading.Lock()
-        self._spool_due = 0.0
 
     def serve(self, *, grants: int | None = None) -> None:
         """Work until SIGTERM or `stop()`, or until that many `grants` have been claimed and dealt with."""
@@ -126,10 +124,8 @@ class Worker:
 
     def _offers(self) -> list[Offer]:
         now = time.monotonic()
+        self._console.sweep_spool()
         try:
-            if now >= self._spool_due:
-                self._console.deliver_spool(patience=0)
-                self._spool_due = now + SPOOL_SECONDS
             query = {"workflow": self._workflows, "version": self._version}
             waiting = self._transport.request("/grants", query=query, patience=0)["grants"]
         except Unreachable as error:
