@@ -1,7 +1,9 @@
 import pytest
+from django.db import connection
 
 from recovery import models
 from recovery.domain.errors import Refused
+from recovery.readers.choices import Choices
 from recovery.selectors.runs import view_of
 from recovery.services import imports
 from tests.support.journals import Journal, interrupted
@@ -69,3 +71,48 @@ def test_only_news_moves_the_version(world):
     assert view_of(run).version == version
     world.load(journal.add("fact.observed", name="price", value=2))
     assert view_of(run).version > version
+
+
+def test_a_run_that_is_stored_already_gets_its_old_records_despite_since(world):
+    journal = interrupted()
+    run = world.load(journal)
+    (world.folder / "more.jsonl").write_text(journal.dispatched().text + interrupted("old").text)
+    report = imports.import_paths(actor=world.operator, paths=[world.folder], choices=Choices(since=world.now))
+    assert list(models.Run.objects.all()) == [run]
+    assert world.counts()["unknown"] == 1
+    assert report.warnings == ["1 run was last active before the date that was given, and left out"]
+
+
+def test_small_files_share_their_queries_and_keep_their_own_reports(world, django_assert_max_num_queries):
+    for number in range(40):
+        (world.folder / f"{number:02}.jsonl").write_text(interrupted(f"run-{number // 2}").text)
+    (world.folder / "20-bad.jsonl").write_text(interrupted("bad").add("action.exploded").text)
+    actor = world.operator
+    with django_assert_max_num_queries(100):  # Two for each file's entry in the audit log.
+        report = imports.import_paths(actor=actor, paths=[world.folder])
+    assert [file.new_records for file in report.files if not file.error] == [3, 0] * 20
+    assert models.Run.objects.count() == models.AuditEntry.objects.filter(kind="import").count() == 20
+
+
+def test_no_transaction_is_open_while_files_are_read(world):
+    depths, outside = {}, len(connection.atomic_blocks)
+
+    def note(stage, done, total):
+        depths.setdefault(stage, set()).add(len(connection.atomic_blocks))
+
+    (world.folder / "a.jsonl").write_text(interrupted().text)
+    imports.import_paths(actor=world.operator, paths=[world.folder], progress=note)
+    assert depths["reading"] == {outside}
+    assert max(depths["storing"]) > outside
+
+
+def test_a_failure_while_storing_leaves_nothing_of_the_file(world, monkeypatch):
+    def fail(stage, done, total):
+        if stage == "storing" and done:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(imports, "RECORDS_PER_APPEND", 2)
+    (world.folder / "a.jsonl").write_text(interrupted("a").text + interrupted("b").text)
+    with pytest.raises(KeyboardInterrupt):
+        imports.import_paths(actor=world.operator, paths=[world.folder], progress=fail)
+    assert not models.StoredRecord.objects.exists()
