@@ -114,6 +114,8 @@ class Imports(PersonEndpoint):
     def post(self, request: Request) -> Response:
         """Each file is stored whole or not at all. If one is refused the answer is an error, and the rest are kept."""
         require_importer(self.actor)  # Before the files are read.
+        if "HTTP_TRANSFER_ENCODING" in request.META:
+            raise Refused("length_required", "An import needs a Content-Length header.")
         form = request._request
         files = [file for _, each in form.FILES.lists() for file in each]
         if not files:

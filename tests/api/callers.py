@@ -81,7 +81,7 @@ class Callers:
 
 
 def ok(response):
-    assert response.status_code in (200, 202), response.content
+    assert response.status_code == 200, response.content
     return response.json()
 
 

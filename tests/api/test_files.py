@@ -29,6 +29,15 @@ def test_a_frameworks_files_are_read_together(api):
     assert list(Run.objects.values_list("workflow", "name")) == [("payouts", "monday")]
 
 
+@pytest.mark.parametrize("sample", ["langgraph/parallel_one_killed", "openai-agents/parallel-mixed-decisions"])
+def test_a_frameworks_run_is_shown_with_its_arguments_only_to_those_who_may_see_them(api, sample):
+    files = {path.name: path.read_bytes() for path in (SAMPLE.parents[1] / sample).glob("*.*")}
+    del files["expected.json"]
+    path = f"runs/{ok(upload(api.operator, files, workflow='payouts'))['files'][0]['runs'][0]['id']}"
+    assert all(action["arguments"] for action in api.operator.read(path)["actions"])
+    assert {"arguments" in action for action in api.auditor.read(path)["actions"]} == {False}
+
+
 def test_old_runs_can_be_left_out(api):
     ok(upload(api.operator, {"journal.jsonl": interrupted().text.encode()}, since="2026-03-03"))
     assert not Run.objects.exists()
@@ -51,6 +60,10 @@ def test_only_the_workflows_operator_imports(api):
 @pytest.mark.parametrize("content_type", ["application/json", "multipart/form-data"])
 def test_an_import_needs_a_form(api, content_type):
     assert refusal(api.operator.post("imports", interrupted().text, content_type)) == (400, "bad_input")
+
+
+def test_an_import_needs_its_length(api):
+    assert refusal(api.operator.post("imports", "", **{"Transfer-Encoding": "chunked"})) == (411, "length_required")
 
 
 def test_an_admin_applies_policy_as_toml_or_json(api):

@@ -5,11 +5,11 @@ import httpx
 import pytest
 
 from recovery.api import access, bodies
-from recovery.services import live
+from recovery.services import live, runs
 from tests.api.callers import Caller, ok, refusal
 from tests.support import servers
 from tests.support.console import Console
-from tests.support.journals import Journal, interrupted
+from tests.support.journals import KEY, Journal, interrupted
 
 COOKIE = "recovery_session=0123456789abcdef"
 
@@ -47,6 +47,26 @@ def test_a_wrong_method_is_told_the_right_one(method, path, allowed):
 )
 def test_a_bad_body_is_bad_input(api, body):
     assert refusal(api.worker.post("heartbeats", body)) == (400, "bad_input")
+
+
+AWKWARD = ['"a\\u0000b"', "9" * 400, "9" * 5000, "1e999", "[" * 100 + "]" * 100, '{"\\u0000": 1}']
+
+
+@pytest.mark.parametrize("value", AWKWARD, ids=range(len(AWKWARD)))
+def test_an_awkward_value_is_kept_or_refused_but_never_a_crash(api, world, value):
+    world.do(runs.resume, world.load(interrupted("granted")), objective_applies=True)
+    run, grant = world.load(interrupted().dispatched()), api.worker.read("grants")["grants"][0]["grant"]
+    said = {"action": KEY, "disposition": "happened", "receipt": "@", "result": "@", "reason": "Seen"}
+    report = {"sandbox": "box", "workflow_version": "3", "permissions": ["payments.refund"], "facts": {"price": "@"}}
+    for caller, path, body in (
+        (api.operator, f"runs/{run.pk}/dispose", {**said, "version": api.operator.read(f"runs/{run.pk}")["version"]}),
+        (api.worker, f"grants/{grant}/claim", report),
+        (api.worker, "permits", interrupted("live").dispatched(arguments="@").raw),
+    ):
+        assert caller.post(path, json.dumps(body).replace('"@"', value)).status_code in (200, 400), path
+    for each in api.operator.read("runs")["results"]:
+        assert api.operator.read(f"runs/{each['id']}/records")["results"]
+        assert api.operator.read(f"runs/{each['id']}")["name"] == each["name"]
 
 
 def test_a_nul_byte_in_an_address_is_bad_input(api):
