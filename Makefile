@@ -4,10 +4,11 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 SOURCE := $(wildcard console recovery examples client/recovery_client benchmarks) manage.py
 WORKERS ?= 2
 
-.PHONY: help demo test bench lint format constraints
+.PHONY: help demo screenshots test bench lint format constraints
 
 help:
 	@echo "make demo         start the console with interrupted runs to recover"
+	@echo "make screenshots  take the pictures in docs/images again"
 	@echo "make test         run the tests on SQLite, then the database tests on PostgreSQL"
 	@echo "make bench        measure against the targets; ONLY=name runs one benchmark"
 	@echo "make lint         check style, types, layers and migrations"
@@ -16,6 +17,9 @@ help:
 
 demo: .venv/installed-demo
 	@$(BIN)/python -m examples.demo
+
+screenshots: .venv/installed-dev
+	$(BIN)/python -m examples.demo.screenshot $(ONLY)
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n $(WORKERS)

@@ -2,7 +2,7 @@
 
 from celery import shared_task
 
-from recovery.services import draining, events, lanes, polling, resuming, sweeping, upload_queue, webhooks
+from recovery.services import draining, events, lanes, polling, resuming, sweeping, tallies, upload_queue, webhooks
 
 BATCHES_PER_SWEEP = 10
 
@@ -16,6 +16,7 @@ def sweep() -> None:
     webhooks.wake_due_webhooks()
     upload_queue.wake_due_uploads()
     polling.wake_due_sources()
+    tallies.fold_tallies()
 
 
 @shared_task

@@ -1,38 +1,75 @@
-"""Takes the README's picture: `python -m examples.demo.screenshot`. Needs Chromium and the `dev` extra."""
+"""Takes the pictures in docs/images from the demo: `make screenshots`. Needs Chromium and the `dev` extra."""
 
 import argparse
+import io
 import shutil
-from pathlib import Path
+from dataclasses import dataclass
 
-from playwright.sync_api import Page, sync_playwright
+from PIL import Image
+from playwright.sync_api import Browser, sync_playwright
 
 from examples.demo.processes import ROOT
 from examples.demo.stage import Demo, staged
 
+FOLDER = ROOT / "docs" / "images"
+PHONE = (390, 844)
 
-def open_the_conflict(page: Page, demo: Demo) -> None:
-    page.goto(demo.url)
-    page.get_by_label("User name").fill("operator")
-    page.get_by_label("Password").fill(demo.passwords["operator"])
-    page.get_by_role("button", name="Sign in").click()
-    page.locator("#list").get_by_role("link").filter(has_text="return-2093").click()
-    page.get_by_text("The destination has").first.wait_for()
-    page.reload()  # The list and its counts refresh less often than the item.
+
+@dataclass(frozen=True)
+class Shot:
+    name: str
+    user: str
+    path: str
+    clicks: tuple[str, ...] = ()  # Playwright selectors, clicked in turn.
+    shows: str = ""  # Text to wait for.
+    size: tuple[int, int] = (1360, 860)
+
+
+def row(text: str) -> str:
+    return f"#list a:has-text('{text}')"
+
+
+SHOTS = [
+    Shot("console", "operator", "/queues/unknown/", (row("return-2093"),), "The destination has", (1360, 1020)),
+]
+
+
+def take(browser: Browser, demo: Demo, shot: Shot) -> bytes:
+    width, height = shot.size
+    with browser.new_context(viewport={"width": width, "height": height}, timezone_id="UTC") as context:
+        page = context.new_page()
+        page.goto(demo.url.rstrip("/") + shot.path)
+        page.get_by_label("User name").fill(shot.user)
+        page.get_by_label("Password").fill(demo.passwords[shot.user])
+        with page.expect_navigation():
+            page.get_by_role("button", name="Sign in").click()
+        for selector in shot.clicks:
+            page.locator(selector).first.click()
+            page.wait_for_load_state()
+        if shot.shows:
+            page.get_by_text(shot.shows).first.wait_for()
+        page.mouse.move(0, 0)
+        return page.screenshot()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m examples.demo.screenshot", description="Photograph the demo.")
-    parser.add_argument("file", type=Path, nargs="?", default=ROOT / "docs" / "images" / "console.png")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="only these pictures")
     parser.add_argument("--chromium", default="chromium", metavar="PROGRAM")
     given = parser.parse_args()
+    if unknown := set(given.names) - {shot.name for shot in SHOTS}:
+        parser.error(f"there is no picture called {', '.join(sorted(unknown))}")
     if not (chromium := shutil.which(given.chromium)):
         parser.error(f"{given.chromium} was not found; name the browser with --chromium")
     with staged() as demo, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
-        page = browser.new_page(viewport={"width": 1360, "height": 1020})
-        open_the_conflict(page, demo)
-        page.screenshot(path=given.file)
-    print(given.file)
+        take(browser, demo, SHOTS[0])  # It waits for the look-ups, which change every count.
+        for shot in (each for each in SHOTS if each.name in given.names or not given.names):
+            # A palette makes the file a third of the size.
+            picture = Image.open(io.BytesIO(take(browser, demo, shot))).convert("RGB")
+            small = picture.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+            small.save(path := FOLDER / f"{shot.name}.png", optimize=True)
+            print(path)
 
 
 if __name__ == "__main__":

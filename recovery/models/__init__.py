@@ -7,6 +7,8 @@ from recovery.models.live import Holder, Uptime
 from recovery.models.lookups import DestinationState, Lookup, ProbeErrand, Slot
 from recovery.models.policy import PolicyVersion
 from recovery.models.records import StoredRecord
+from recovery.models.summaries import Tally, Term
+from recovery.models.teamwork import Comment, Presence, SavedFilter
 from recovery.models.tokens import Token
 from recovery.models.webhooks import Delivery, Event, Webhook
 
@@ -15,6 +17,7 @@ __all__ = [
     "Actor",
     "AuditEntry",
     "Claim",
+    "Comment",
     "Delivery",
     "DestinationState",
     "Event",
@@ -23,11 +26,13 @@ __all__ = [
     "IssuedGrant",
     "Lookup",
     "PolicyVersion",
+    "Presence",
     "ProbeErrand",
     "Proposal",
     "Role",
     "RoleAssignment",
     "Run",
+    "SavedFilter",
     "SetupLink",
     "SharedKey",
     "Sighting",
@@ -35,6 +40,8 @@ __all__ = [
     "Source",
     "Step",
     "StoredRecord",
+    "Tally",
+    "Term",
     "Token",
     "Upload",
     "UploadPart",

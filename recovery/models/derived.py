@@ -13,6 +13,7 @@ class Run(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     moves = models.PositiveBigIntegerField(default=0)  # How often its evidence has moved; part of its version.
     last_number = models.PositiveBigIntegerField(default=0)  # Of the console's own records.
+    assignee = models.ForeignKey("User", models.SET_NULL, null=True, related_name="+", db_index=False)  # Not derived.
 
     root = models.TextField()
     facts = models.TextField(blank=True)
@@ -23,6 +24,7 @@ class Run(models.Model):
     grant = models.CharField(max_length=40, blank=True)  # One that waits for a worker.
     resumes_itself = models.BooleanField(default=False)
     probe_times = models.JSONField(default=dict)  # By destination: what ProbeErrand holds for it.
+    terms_basis = models.TextField(blank=True)  # What its search terms were made from.
     stuck = models.BooleanField(default=False)
     since = models.DateTimeField(default=timezone.now)  # When it was last known to move.
     due_at = models.DateTimeField(null=True)
@@ -67,6 +69,8 @@ class Action(models.Model):
     remind_at = models.DateTimeField(null=True)  # Not derived: it is cleared once the reminder is out.
     lookup_basis = models.TextField(blank=True)  # Empty if there is nothing to ask a destination.
     receipt_ids = models.TextField(blank=True)  # What HeldReceipt holds for it, one on each line.
+    terms_basis = models.TextField(blank=True)  # Changes when its search terms may have.
+    assignee = models.ForeignKey("User", models.SET_NULL, null=True, related_name="+", db_index=False)  # Not derived.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["run", "key"], name="one_action_per_key")]

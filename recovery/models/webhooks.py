@@ -8,6 +8,7 @@ from django.utils import timezone
 class Event(models.TextChoices):
     GRANT_ISSUED = "grant.issued"
     ITEM_QUEUED = "item.queued"
+    ITEM_ASSIGNED = "item.assigned"
     APPROVAL_EXPIRING = "approval.expiring"
 
 

@@ -21,6 +21,12 @@ from recovery.domain.times import parse_time
 from recovery.models import Proposal
 
 MAX_ID = 2**63 - 1
+NO_ONE = "no one"  # No user name can hold a space.
+
+
+def _invalid(error: BadInput) -> forms.ValidationError:
+    """The cause may quote a `%`, and django-filter takes every message for a format."""
+    return forms.ValidationError("%(cause)s", params={"cause": error.cause})
 
 
 class _NameField(forms.CharField):
@@ -28,7 +34,7 @@ class _NameField(forms.CharField):
         try:
             return fields.name(value) if value else ""
         except BadInput as error:
-            raise forms.ValidationError(error.cause) from None
+            raise _invalid(error) from None
 
 
 class _TimeField(forms.DateTimeField):
@@ -36,7 +42,7 @@ class _TimeField(forms.DateTimeField):
         try:
             return parse_time(value) if value else None
         except BadInput as error:
-            raise forms.ValidationError(error.cause) from None
+            raise _invalid(error) from None
 
 
 class Name(filters.CharFilter):  # type: ignore[misc]  # django-filter has no type hints.
@@ -69,6 +75,9 @@ class Filters(filters.FilterSet):  # type: ignore[misc]
         spaced = Concat(Value(" "), column, Value(" "), output_field=TextField())
         return rows.filter(Contains(spaced, f" {value} "))
 
+    def assigned_to(self, rows: QuerySet[Any], _: str, value: str) -> QuerySet[Any]:
+        return rows.filter(assignee=None) if value == NO_ONE else rows.filter(assignee__username__iexact=value)
+
 
 class RunFilter(Filters):
     workflow = Name()
@@ -77,6 +86,8 @@ class RunFilter(Filters):
     state = _one_of(State)
     verdict = _one_of(["ready", "blocked"], method="with_verdict")
     blocker = _one_of(CHECKS, field_name="blockers", method="lists")
+    blockers = Name(help_text="Exactly these, in the order of the run's `blockers`, with spaces between.")
+    assignee = Name(method="assigned_to", help_text=f"A user name, or `{NO_ONE}`.")
     stuck = _yes_or_no()
     after = Time("since", "gte", help_text="Last moved at or after this time.")
     before = Time("since", "lt")
@@ -95,6 +106,7 @@ class ActionFilter(Filters):
     outcome = _one_of(Outcome)
     flag = _one_of(MEANINGS, field_name="flags", method="lists")
     approval = _one_of(Status)
+    assignee = Name(method="assigned_to", help_text=f"A user name, or `{NO_ONE}`.")
     in_doubt = _yes_or_no()
     after = Time("since", "gte", help_text="Its doubt or wait began at or after this time.")
     before = Time("since", "lt")

@@ -15,7 +15,7 @@ def _visible(actor: Actor, rows: QuerySet[M], field: str = "workflow") -> QueryS
 
 
 def actions_visible_to(actor: Actor) -> QuerySet[Action]:
-    return _visible(actor, Action.objects.select_related("run").defer("run__facts"))
+    return _visible(actor, Action.objects.select_related("run", "assignee").defer("run__facts"))
 
 
 def proposals_visible_to(actor: Actor) -> QuerySet[Proposal]:
@@ -34,7 +34,11 @@ def approval_queue(actor: Actor) -> QuerySet[Action]:
 
 def stuck_queue(actor: Actor) -> QuerySet[Run]:
     """Runs that are blocked, or ready to resume."""
-    return _visible(actor, Run.objects.defer("facts")).filter(stuck=True).order_by("since", "id")
+    return (
+        _visible(actor, Run.objects.select_related("assignee").defer("facts"))
+        .filter(stuck=True)
+        .order_by("since", "id")
+    )
 
 
 def second_person_queue(actor: Actor) -> QuerySet[Proposal]:

@@ -36,7 +36,7 @@ class RunView:
 
 def runs_visible_to(actor: Actor) -> QuerySet[Run]:
     workflows = actor.workflows()
-    runs = Run.objects.defer("facts")
+    runs = Run.objects.select_related("assignee").defer("facts")
     return runs if workflows is None else runs.filter(workflow__in=workflows)
 
 

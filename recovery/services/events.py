@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from recovery.domain.times import format_time
 from recovery.domain.values import JsonObject, canonical
-from recovery.models import Action, Delivery, Event, Run, Webhook
+from recovery.models import Action, Actor, Delivery, Event, Run, User, Webhook
 from recovery.services.waking import wake
 
 REMINDERS_PER_SWEEP = 500
@@ -46,6 +46,11 @@ def announce(happenings: Sequence[Happening]) -> None:
         ]
         if Delivery.objects.bulk_create(deliveries, batch_size=500):
             wake("deliver", webhook.pk)
+
+
+def announce_assignment(item: Run | Action, *, to: User, by: Actor, escalated: bool) -> None:
+    run, action = (item, None) if isinstance(item, Run) else (item.run, item)
+    announce([Happening(Event.ITEM_ASSIGNED, run, action, {"to": to.username, "by": by.name, "escalated": escalated})])
 
 
 def announce_expiring_approvals() -> None:

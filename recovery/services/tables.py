@@ -9,7 +9,7 @@ from django.db.models import Model
 
 from recovery import models
 from recovery.destinations import can_look_up
-from recovery.domain.actions import Action
+from recovery.domain.actions import Action, Outcome
 from recovery.domain.asking import Inquiry, first_time, inquiry_for
 from recovery.domain.assessment import Assessment, is_doubt, is_stuck
 from recovery.domain.claims import offered_grant, resumes_itself
@@ -19,12 +19,15 @@ from recovery.domain.receipts import ids_in
 from recovery.domain.records import Own, Record
 from recovery.domain.report import argument_summary
 from recovery.domain.resume_test import next_change
+from recovery.domain.runs import State
 from recovery.domain.scopes import reported_steps, says_shared
+from recovery.domain.terms import action_terms, terms_basis, terms_of
 from recovery.domain.times import END_OF_TIME, earliest, format_time, parse_time
 from recovery.models import Event
 from recovery.selectors.lineages import Lineages, chunks
 from recovery.selectors.policy import CurrentPolicy
 from recovery.services.events import Happening, announce
+from recovery.services.tallies import Tallies
 from recovery.services.waking import wake
 
 MAX_RECEIPT_IDS = 24
@@ -54,6 +57,8 @@ class Tables:
         self.stored_whole = [pk for pk in self.whole if self.rows[self.names[pk]].policy_revision >= 0]
         self.differences: list[str] = []
         self.happenings: list[Happening] = []
+        self.tallies = Tallies()
+        self.terms: list[tuple[str, int, int, bool]] = []
 
     def write(self, fresh: Sequence[Record]) -> list[str]:
         """Gives what had to change in runs that were not behind."""
@@ -61,6 +66,8 @@ class Tables:
         self._write_steps()
         self._write_shared_keys(fresh)
         self._write_runs()
+        models.Term.insert(self.terms)
+        models.Tally.objects.bulk_create(self.tallies.rows(), batch_size=BATCH)
         for record in (each for each in fresh if each.type == Own.GRANT_ISSUED):
             detail = {field: record[field] for field in ("grant", "kind", "expires_at")}
             self.happenings.append(Happening(Event.GRANT_ISSUED, self.rows[record.run], detail=detail))
@@ -96,6 +103,8 @@ class Tables:
             for key, action in assessment.actions.items():
                 values = self._action_values(action)
                 row = stored.pop((name, key), None) or models.Action(run_id=self.rows[name].pk, key=key)
+                if row.in_doubt and row.outcome == Outcome.UNKNOWN:
+                    self.tallies.settled(action, row.since)
                 if changed := self._assign(name, f"action {key}", row, values):
                     changes.append((row, action, changed))
                     self._note_news(row, action, changed)
@@ -108,11 +117,15 @@ class Tables:
         _update([row for row, _, _ in changes if row.pk in known], {f for _, _, fields in changes for f in fields})
         self._write_lookups([(row, action) for row, action, fields in changes if "lookup_basis" in fields])
         self._write_receipts([row for row, _, fields in changes if "receipt_ids" in fields], known)
+        for row, action, _ in (change for change in changes if "terms_basis" in change[2]):
+            self.terms += [(term, row.run_id, row.pk, private) for term, private in action_terms(action).items()]
 
     def _note_news(self, row: models.Action, action: Action, changed: set[str]) -> None:
         for column, queue in (("in_doubt", "outcome_unknown"), ("awaits_approver", "approvals")):
             if column in changed and getattr(row, column):
                 self.happenings.append(Happening(Event.ITEM_QUEUED, self.rows[action.run.name], row, {"queue": queue}))
+        if changed & {"in_doubt", "awaits_approver"} and not (row.in_doubt or row.awaits_approver):
+            _release(row, changed)
         if "approval_until" in changed:
             row.remind_at = action.running_approval.remind_at if action.running_approval else None
             changed.add("remind_at")
@@ -141,6 +154,7 @@ class Tables:
             "approval_until": action.running_approval.deadline if action.running_approval else None,
             # A change of policy may have mended what stopped the last look-up.
             "lookup_basis": f"{inquiry.basis} {policy.revision(self.lineages.workflow)}" if inquiry else "",
+            "terms_basis": terms_basis(action),
             "receipt_ids": "\n".join([action.tool.destination or "", *islice(ids, MAX_RECEIPT_IDS)]) if ids else "",
         }
 
@@ -193,7 +207,14 @@ class Tables:
         fields = {"moves", "last_number"}
         for name, assessment in self.assessments.items():
             row = self.rows[name]
+            was_granted = row.state == State.RESUMING
             changed = self._assign(name, "the run", row, self._run_values(name, assessment))
+            if "stuck" in changed and row.stuck and not was_granted:
+                self.tallies.interrupted(row.workflow, min(row.since, self.lineages.now))
+            if "state" in changed and row.state in (State.RUNNING, State.COMPLETED, State.CLOSED):
+                _release(row, changed)
+            if "terms_basis" in changed:
+                self.terms += [(term, row.pk, 0, False) for term in terms_of([name, assessment.run.owner])]
             fields |= changed
             if "probe_times" in changed:
                 self._write_probe_errands(row)
@@ -230,10 +251,18 @@ class Tables:
             "grant": grant.id if grant else "",
             "resumes_itself": resumes_itself(assessment),
             "probe_times": {name: format_time(at) for name, at in probe_times(assessment).items()},
+            "terms_basis": ascii(run.owner),
             "stuck": is_stuck(run, verdict),
             "since": run.last_sign or saved or self.rows[name].created_at,
             "due_at": earliest(next_change(run), *action_times),
         }
+
+
+def _release(row: models.Run | models.Action, changed: set[str]) -> None:
+    """Its work is done. If it is queued again, nobody should think that it is in hand."""
+    if row.assignee_id:
+        row.assignee = None
+        changed.add("assignee")
 
 
 def _update(rows: Sequence[Model], fields: set[str]) -> None:

@@ -114,7 +114,7 @@ class Item(Generic[Row]):
         queue, its_run = place.queue, place.url("run", (done.run or run_of(row)).pk)
         if done.finished and queue.kind == self.kind and queue.oldest_first:
             messages.success(request, done.message, extra_tags=its_run)
-            following = pages.next_in(queue.rows(actor_of(request)), row)
+            following = pages.next_in(place.rows(actor_of(request)), row)
             return redirect(place.url(self.kind, following) if following else place.list_url)
         if done.message:
             messages.success(request, done.message)
@@ -126,7 +126,7 @@ def _pulse(row: Run | Action | Proposal) -> str:
 
 
 def listing(request: HttpRequest, place: Place) -> Context:
-    page = page_of(place.queue.rows(actor_of(request)), str(place.page))
+    page = page_of(place.rows(actor_of(request)), str(place.page))
     return {"place": place, "section": place.queue.name, "page": page}
 
 

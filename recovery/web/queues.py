@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, QueryDict
 from django.urls import reverse
 from django.utils.http import urlencode
 
 from recovery.models import Actor
-from recovery.selectors import pages, queues
+from recovery.selectors import filters, pages, queues
 from recovery.web.http import number
 
 
@@ -39,24 +39,63 @@ QUEUES = {
 }
 
 
+FILTERS = {
+    "run": filters.RunFilter,
+    "action": filters.ActionFilter,
+    "approval": filters.ActionFilter,
+    "proposal": filters.ProposalFilter,
+}
+
+
 @dataclass(frozen=True)
 class Place:
     """The list beside an item. Links carry it, so that the list stays while a person looks around."""
 
     queue: Queue
     page: int = 1
+    filters: tuple[tuple[str, str], ...] = ()
 
     @classmethod
     def of(cls, request: HttpRequest, default: str) -> "Place":
-        return cls(QUEUES.get(request.GET.get("queue", ""), QUEUES[default]), number(request.GET.get("page"), 1))
+        return cls.within(QUEUES.get(request.GET.get("queue", ""), QUEUES[default]), request.GET)
+
+    @classmethod
+    def within(cls, queue: Queue, query: QueryDict) -> "Place":
+        given = ((name, query.get(name, "").strip()) for name in FILTERS[queue.kind].base_filters)
+        return cls(queue, number(query.get("page"), 1), tuple((name, value) for name, value in given if value))
+
+    def rows(self, actor: Actor) -> QuerySet[Any]:
+        """The whole filtered list. A filter that cannot be read matches nothing, since all of it may be acted on."""
+        rows = self.queue.rows(actor)
+        if self.problems:
+            return rows.none()
+        return FILTERS[self.queue.kind](dict(self.filters), rows).qs if self.filters else rows
+
+    @property
+    def problems(self) -> list[str]:
+        errors = FILTERS[self.queue.kind](dict(self.filters)).errors if self.filters else {}
+        return [f"The filter `{name}` cannot be read: {' '.join(causes)}" for name, causes in errors.items()]
+
+    @property
+    def filter_query(self) -> str:
+        return urlencode(self.filters)
 
     @property
     def query(self) -> str:
-        return "?" + urlencode({"queue": self.queue.name} | ({"page": self.page} if self.page > 1 else {}))
+        return "?" + urlencode([("queue", self.queue.name), *self._within_the_queue])
 
     @property
     def list_url(self) -> str:
-        return reverse("queue", args=[self.queue.name]) + (f"?page={self.page}" if self.page > 1 else "")
+        return f"{reverse('queue', args=[self.queue.name])}?{urlencode(self._within_the_queue)}".removesuffix("?")
+
+    @property
+    def pages_url(self) -> str:
+        """Ends where one more parameter can be added."""
+        return f"{reverse('queue', args=[self.queue.name])}?{self.filter_query}{'&' if self.filters else ''}"
+
+    @property
+    def _within_the_queue(self) -> list[tuple[str, str]]:
+        return [*self.filters, *([("page", str(self.page))] if self.page > 1 else [])]
 
     def url(self, name: str, pk: int) -> str:
         return reverse(name, args=[pk]) + self.query

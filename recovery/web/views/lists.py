@@ -38,7 +38,7 @@ def home(request: HttpRequest) -> HttpResponse:
 def queue(request: HttpRequest, name: str) -> HttpResponse:
     if name not in QUEUES:
         raise Http404
-    place = Place(QUEUES[name], number(request.GET.get("page"), 1))
+    place = Place.within(QUEUES[name], request.GET)
     context = listing(request, place)
     if fragment_wanted(request):
         return desk(request, "parts/list.html", context | {"open": number(request.GET.get("open"), 0)})

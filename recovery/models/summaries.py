@@ -1,0 +1,57 @@
+"""What makes search and the overview cost the same however many runs there are."""
+
+from collections.abc import Sequence
+
+from django.db import connection, models
+from django.db.models import Q
+
+TERMS_PER_INSERT = 200
+
+
+class Term(models.Model):
+    """Something by which a run, or one of its actions, can be found."""
+
+    text = models.TextField()
+    run = models.ForeignKey("Run", models.CASCADE, related_name="+")
+    action = models.BigIntegerField()  # Its id, or 0 for the run itself. A foreign key would cost another index.
+    private = models.BooleanField()  # It comes from arguments or a receipt.
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["text", "run", "action", "private"], name="each_term_once")]
+
+    @classmethod
+    def insert(cls, rows: Sequence[tuple[str, int, int, bool]]) -> None:
+        """Without a model for each, since an import brings several terms for every action."""
+        into = f'{cls._meta.db_table} ("text", "run_id", "action", "private")'
+        for start in range(0, len(rows), TERMS_PER_INSERT):
+            batch = rows[start : start + TERMS_PER_INSERT]
+            places = ", ".join(["(%s, %s, %s, %s)"] * len(batch))
+            with connection.cursor() as cursor:
+                values = [value for row in batch for value in row]
+                cursor.execute(f"INSERT INTO {into} VALUES {places} ON CONFLICT DO NOTHING", values)
+
+
+class Tally(models.Model):
+    """How often something happened on one day. Writers only add rows, so they never wait for each other."""
+
+    class Measure(models.TextChoices):
+        INTERRUPTED = "interrupted"
+        LOOKUP = "lookup"  # This and the rest say how a doubt was settled.
+        WORKER = "worker"
+        HAPPENED = "happened"
+        DID_NOT_HAPPEN = "did_not_happen"
+        SKIP = "skip"
+        UNDONE = "undone"
+
+    day = models.DateField()  # In UTC.
+    workflow = models.TextField()
+    measure = models.CharField(max_length=20, choices=Measure.choices)
+    count = models.PositiveBigIntegerField()
+    seconds = models.PositiveBigIntegerField()  # That those doubts lasted, in all.
+    folded = models.BooleanField(default=False)  # The sweep adds the others to this one.
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["day"], name="tallies_by_day"),
+            models.Index(fields=["id"], condition=Q(folded=False), name="loose_tallies"),
+        ]
