@@ -1,15 +1,17 @@
 """How each kind reads one value. Policy gives the read; a run's names enter it only encoded, or as parameters."""
 
+import hashlib
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from recovery.destinations.base import Access
 from recovery.destinations.errors import Unaskable, Unreadable
 from recovery.destinations.http import Http
 from recovery.destinations.http.templates import check_template, placeholders
+from recovery.destinations.s3 import S3
 from recovery.destinations.sql import Sql, _column, _row, _table
 from recovery.destinations.sql.search import _json, _select, read_control
 from recovery.domain import fields as f
@@ -19,6 +21,7 @@ from recovery.domain.values import Json, JsonObject, did_you_mean
 
 Values = Mapping[str, str]
 
+_S3_HEADERS = {"etag": "ETag", "version_id": "x-amz-version-id", "size": "Content-Length"}
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
 
@@ -41,11 +44,9 @@ def _fill(template: str, values: Values, encode: Callable[[str], str] = str) -> 
     return _PLACEHOLDER.sub(lambda found: encode(values[found[1]]), template)
 
 
-def _fill_path(template: str, values: Values, encode: Callable[[str], str] = str) -> str:
-    filled = _fill(template, values, encode)
-    if {".", ".."} & set(filled.partition("?")[0].split("/")):
+def _refuse_dots(path: str) -> None:
+    if {".", ".."} & set(path.split("/")):
         raise Unaskable("a name is . or .., which cannot be part of a path")
-    return filled
 
 
 def _http_shape(allowed: Collection[str]) -> f.Shape:
@@ -60,7 +61,9 @@ def _read_http(kind: Http, read: JsonObject, values: Values, access: Access) -> 
     from recovery.destinations.http import search
     from recovery.destinations.http.client import Forbidden
 
-    path = _fill_path(read["path"], values, lambda value: quote(value, safe=""))
+    path = _fill(read["path"], values, lambda value: quote(value, safe=""))
+    # Servers and proxies decode a path before they resolve its dot segments.
+    _refuse_dots(unquote(path.partition("?")[0]))
     with kind.connect(access) as client:
         if controlled := "control" in kind.settings:
             search.read_control(client, kind.settings).confirmed()
@@ -96,4 +99,30 @@ def _read_sql(kind: Sql, read: JsonObject, values: Values, access: Access) -> Js
     return _json(rows[0][0])
 
 
-READS = {"http": Read(_http_shape, _read_http), "sql": Read(_sql_shape, _read_sql)}
+def _s3_shape(allowed: Collection[str]) -> f.Shape:
+    def field(value: Json) -> str:
+        if f.name(value) not in (*_S3_HEADERS, "sha256") and not re.fullmatch(r"metadata\.[\w-]+", f.name(value)):
+            raise BadInput(f"must be one of {', '.join(_S3_HEADERS)}, sha256 or metadata.NAME")
+        return f.name(value)
+
+    return {"key": lambda value: _template(f.exact_name(value), allowed), "value": field}
+
+
+def _read_s3(kind: S3, read: JsonObject, values: Values, access: Access) -> Json:
+    key, field = _fill(read["key"], values), read["value"]
+    _refuse_dots(key)
+    with kind.connect(access) as bucket:
+        bucket.control().confirmed()
+        if (headers := bucket.head(key)) is None:
+            raise Unreadable("there is no such object")
+        content = bucket.content(key, etag=headers.get("ETag")) if field == "sha256" else None
+        if bucket.cached:
+            raise Unreadable("the reply came from a cache")
+    if content is not None:
+        return hashlib.sha256(content).hexdigest()
+    if (value := headers.get(_S3_HEADERS.get(field) or field.replace("metadata.", "x-amz-meta-", 1))) is None:
+        raise Unreadable(f"the object has no `{field}`")
+    return int(value) if field == "size" else value.strip('"') if field == "etag" else value
+
+
+READS = {"http": Read(_http_shape, _read_http), "sql": Read(_sql_shape, _read_sql), "s3": Read(_s3_shape, _read_s3)}

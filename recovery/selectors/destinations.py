@@ -26,6 +26,12 @@ class Overview:
     oldest_due_at: datetime | None
     probes_due: int
 
+    @property
+    def condition(self) -> str:
+        if self.state.faults:
+            return "paused" if self.state.health.on_trial else "failing"
+        return "healthy" if self.state.answered_at or self.state.test_passed else "not_asked_yet"
+
 
 def live_slots(name: str, now: datetime) -> QuerySet[Slot]:
     return Slot.objects.filter(destination=name, until__gt=now)
@@ -45,6 +51,10 @@ def state_of(destination: Destination) -> DestinationState:
 def pause_of(destination: Destination | None) -> Health | None:
     health = state_of(destination).health if destination else None
     return health if health and health.on_trial else None
+
+
+def count_paused() -> int:
+    return DestinationState.objects.filter(paused_until__isnull=False).count()
 
 
 def overviews() -> list[Overview]:

@@ -37,12 +37,16 @@ def can_check_again(run: Run) -> bool:
     return not run.ending and bool(probed_facts(run) or (is_watched(run) and run.task_read))
 
 
+def may_check_again(actor: Actor, workflow: str) -> bool:
+    return actor.has(Role.OPERATOR, workflow) or actor.has(Role.APPROVER, workflow)
+
+
 @retry_on_deadlock
 def check_again(*, actor: Actor, run: models.Run) -> None:
     """It decides nothing, so it names no version, and an approver may ask as well."""
     with audit.refusals_logged("probes.requested", actor, {}, run=run):
-        if not actor.has(Role.APPROVER, run.workflow):
-            actor.require(Role.OPERATOR, run.workflow)
+        if not may_check_again(actor, run.workflow):
+            raise Refused("forbidden", "This needs the operator role or the approver role.")
         store = Store(run.workflow)
         store.include([run.name])
         if not can_check_again(store.linked()[run.name]):
