@@ -42,7 +42,7 @@ class Checkpoints:
     def __init__(self, workspace: Path, last: JsonObject, steps: Sequence[str]) -> None:
         self.steps = dict.fromkeys(steps)
         self._workspace = workspace
-        self._carried = {name: last[name] for name in _CARRIED if name in last}
+        self.carried = {name: last[name] for name in _CARRIED if name in last}
         self._local: bool | None = None  # Whether the artifacts are in the workspace. After a resume, not yet known.
 
     def build(self, given: CheckpointFields, defaults: JsonObject) -> JsonObject:
@@ -57,15 +57,15 @@ class Checkpoints:
             fields["verify"] = [{"name": name, "equals": value} for name, value in fields["verify"].items()]
         fields["expires_at"] = _expiry(fields.get("expires_at", DEFAULT_LIFE))
         fields |= self._artifacts(fields.get("artifacts"))
-        body: JsonObject = {"evidence": [], "decisions": []} | defaults | self._carried | to_json(fields, "checkpoint")
+        body: JsonObject = {"evidence": [], "decisions": []} | defaults | self.carried | to_json(fields, "checkpoint")
         body.setdefault("next_action", {"step": _first_step(body.get("pending_steps"))})
         self.steps |= dict.fromkeys(body.get("completed_steps", []))
-        self._carried = {name: body[name] for name in _CARRIED if name in body}
+        self.carried = {name: body[name] for name in _CARRIED if name in body}
         return body | {"completed_steps": list(self.steps)}
 
     def _artifacts(self, given: Sequence[str | PurePath] | Mapping[str, str] | None) -> JsonObject:
         if given is None:
-            paths = [each["path"] for each in self._carried.get("artifacts", [])]
+            paths = [each["path"] for each in self.carried.get("artifacts", [])]
             if self._local is None:
                 self._local = all((self._workspace / path).is_file() for path in paths)
             if not (paths and self._local):

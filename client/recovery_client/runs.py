@@ -51,6 +51,11 @@ class Run:
         return list(self._checkpoints.steps)
 
     @property
+    def carried(self) -> Mapping[str, Json]:
+        """The fields that the next checkpoint keeps unless it is given others."""
+        return self._checkpoints.carried
+
+    @property
     def refreshing(self) -> bool:
         return self.grant is not None and self.grant.kind == "refresh"
 

@@ -49,7 +49,7 @@ class Protected:
             bound = self._signature.bind(**arguments)
         except TypeError as error:
             return str(error)
-        if _NOT_KEPT.search(canonical(arguments)):
+        if not was_kept_whole(arguments):
             return "part of them was masked, or kept only as a hash"
         converted = [name for name in bound.arguments if not _takes_json(self._signature.parameters[name])]
         return f"only the JSON form of `{converted[0]}` was kept" if converted else None
@@ -64,6 +64,10 @@ class Protected:
         wrapper: Any = functools.wraps(self.function)(awaiting if self.is_async else blocking)
         wrapper.__recovery_tool__ = self.tool
         return wrapper  # type: ignore[no-any-return]
+
+
+def was_kept_whole(arguments: Json) -> bool:
+    return not _NOT_KEPT.search(canonical(arguments))
 
 
 def _takes_json(parameter: inspect.Parameter) -> bool:
