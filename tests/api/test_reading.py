@@ -72,6 +72,7 @@ def test_a_flag_is_not_matched_by_one_that_contains_its_name(api, world):
         {"outcome": "lost"},
         {"in_doubt": "maybe"},
         {"after": "0001-01-01T00:00:00+09:00"},
+        {"before": "100%s"},
         {"run": "9" * 30},
         {"tool": "a\0b"},
         {"limit": "0"},
