@@ -62,7 +62,7 @@ class Upload(ImportJob):
     tries = models.PositiveIntegerField(default=0)
     finished_at = models.DateTimeField(null=True)
     draft = models.TextField(blank=True)
-    queued_runs = models.JSONField(default=list)  # The ids of the first of its runs that needed a person.
+    first_runs = models.JSONField(default=list)  # The ids of some of its runs, from those that needed a person.
     queued_count = models.PositiveIntegerField(default=0)
 
     class Meta:

@@ -8,11 +8,17 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from recovery.models import Action, Actor, Run, Source, Upload
 from recovery.selectors.lineages import chunks
+from recovery.selectors.runs import runs_visible_to
 
 
 def uploads_of(actor: Actor) -> QuerySet[Upload]:
     """Only one's own: a report names files and tools of any workflow that its maker may import."""
     return Upload.objects.filter(user_id=actor.user_id or 0).order_by("-id")
+
+
+def runs_of(upload: Upload, actor: Actor) -> list[Run]:
+    found = runs_visible_to(actor).in_bulk(upload.first_runs)
+    return [found[pk] for pk in upload.first_runs if pk in found]
 
 
 def sources() -> QuerySet[Source]:

@@ -81,10 +81,9 @@ def import_paths(
     choices: Choices | None = None,
     base: Path | None = None,
     progress: Progress = no_progress,
-    **names: str,
 ) -> ImportReport:
     """A bad file is reported, and the others are still stored."""
-    with importing(actor, choices or Choices(**names), progress) as job:  # type: ignore[arg-type]
+    with importing(actor, choices or Choices(), progress) as job:
         job.read_paths(paths, base)
         job.store()
     return job.report

@@ -4,6 +4,7 @@ import logging
 import secrets
 from collections.abc import Sequence
 from datetime import timedelta
+from itertools import islice
 from typing import Any
 
 from django.core.files.uploadedfile import UploadedFile
@@ -15,7 +16,7 @@ from recovery.models import Actor, Upload
 from recovery.readers import limits
 from recovery.readers.choices import Choices
 from recovery.readers.scratch import scratch_folder
-from recovery.selectors.imports import needing_a_person
+from recovery.selectors.imports import needing_a_person, stored_among
 from recovery.services import import_jobs, upload_parts
 from recovery.services.import_jobs import Lease, LeaseLost, choices_of, encoded, leased, summary_of
 from recovery.services.imports import importing, require_importer
@@ -100,5 +101,7 @@ def _import(lease: Lease[Upload]) -> dict[str, Any]:
         if not upload.only_draft:
             job.store()
             queued = needing_a_person(job.spool.names())
-            results |= {"queued_runs": queued[:RUNS_REPORTED], "queued_count": len(queued)}
+            others = [run.pk for runs in stored_among(islice(job.spool.names(), RUNS_REPORTED)) for run in runs]
+            first = list(dict.fromkeys([*queued[:RUNS_REPORTED], *others]))[:RUNS_REPORTED]
+            results |= {"first_runs": first, "queued_count": len(queued)}
     return results | {"report": encoded(summary_of(job.report))}

@@ -57,7 +57,7 @@ def test_each_file_is_reported_and_the_bytes_are_never_kept_in_clear(world, monk
     files = work(world, upload).summary.files
     assert [(file.name, file.new_records) for file in files] == [("empty", 0), ("a.jsonl", 4), ("(2)/a.jsonl", 3)]
     assert "the file is empty" in files[0].problem
-    assert sorted(upload.queued_runs) == sorted(Run.objects.values_list("pk", flat=True))
+    assert sorted(upload.first_runs) == sorted(Run.objects.values_list("pk", flat=True))
     assert "[workflows.refunds.tools.issue_refund]" in upload.draft
     assert is_erased(upload)
     assert list(temporary.iterdir()) == []

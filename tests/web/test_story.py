@@ -214,7 +214,7 @@ def test_a_look_up_settles_the_killed_run_on_postgresql_and_redis(sign_in, tmp_p
 
         with console.serve() as server:
             operator = sign_in(server.url, "operator", password)
-            operator.upload(checkpoints, checkpoints.with_name("checkpoints.sqlite-wal"))
+            console.ok("import", checkpoints)  # An upload would wait for the worker.
             operator.open("Outcome unknown", KILLED_RUN)
             operator.sees("Unknown for")  # With Redis, the server asks nothing itself.
             with console.start("worker"), console.start("beat"):

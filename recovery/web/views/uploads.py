@@ -1,71 +1,69 @@
-"""Importing uploaded files."""
+"""Uploading files, and watching a worker import them."""
 
-from collections import Counter
-from collections.abc import Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
-
-from django.core.files.uploadedfile import UploadedFile
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
-from django.views.decorators.http import require_http_methods
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
+from django.views.decorators.http import require_http_methods, require_safe
+from django.views.decorators.vary import vary_on_headers
 
-from recovery.domain import fields
 from recovery.domain.errors import BadInput, Refused
 from recovery.models import Role
-from recovery.selectors.pages import runs_named
-from recovery.services import imports
-from recovery.web.http import Context, actor_of, require_anywhere, status_of
+from recovery.readers import limits
+from recovery.selectors.imports import runs_of, uploads_of
+from recovery.services import upload_queue
+from recovery.services.exports import Download
+from recovery.web.http import Context, actor_of, attachment, fragment_wanted, require_anywhere, status_of
+from recovery.web.import_forms import UploadForm
 
-MAX_NAME_BYTES = 200
-MOST_RUNS_SHOWN = 20
+RECENT_UPLOADS = 10
 
 
+@csrf_exempt  # The check reads the whole body, so it comes after the size, in `_receive`.
 @require_http_methods(["GET", "POST"])
 def upload(request: HttpRequest) -> HttpResponse:
-    context: Context = {"section": "import", "typed": request.POST}
     if request.method == "GET":
-        require_anywhere(request, Role.OPERATOR)
-        return render(request, "import.html", context)
+        return _form_page(request, {"form": UploadForm()})
+    length = request.headers.get("Content-Length", "")
     try:
-        report = _import(request)
+        upload_queue.check_size(int(length) if length.isdecimal() else 0)
+    except BadInput as error:
+        return _form_page(request, {"form": UploadForm(), "error": error}, 413)
+    return _receive(request)
+
+
+@csrf_protect
+def _receive(request: HttpRequest) -> HttpResponse:
+    form = UploadForm(request.POST)
+    if not form.is_valid():
+        return _form_page(request, {"form": form}, 400)
+    files, only_draft = request.FILES.getlist("files"), "only_draft" in request.GET
+    try:
+        queued = upload_queue.queue_upload(
+            actor=actor_of(request), files=files, only_draft=only_draft, **form.arguments()
+        )
     except (BadInput, Refused) as error:
-        return render(request, "import.html", context | {"error": error}, status=status_of(error))
-    names = sorted({name for file in report.files for name in file.runs})
-    runs = runs_named(actor_of(request), names[:MOST_RUNS_SHOWN])
-    context |= {"report": report, "runs": runs, "more_runs": len(names) - len(runs)}
-    return render(request, "import.html", context, status=400 if any(file.error for file in report.files) else 200)
+        return _form_page(request, {"form": form, "error": error}, status_of(error))
+    return redirect("upload", queued.pk)
 
 
-def _import(request: HttpRequest) -> imports.ImportReport:
-    files = request.FILES.getlist("files")
-    if not files:
-        raise BadInput("choose at least one file")
-    given = {name: request.POST.get(name, "").strip() for name in ("workflow", "run")}
-    names = {name: fields.within(f"the {name}", fields.name, value) for name, value in given.items() if value}
-    with TemporaryDirectory(prefix="recovery-upload-") as folder:
-        base = Path(folder)
-        return imports.import_paths(actor=actor_of(request), paths=_save(files, base), base=base, **names)
+def _form_page(request: HttpRequest, context: Context, status: int = 200) -> HttpResponse:
+    recent = uploads_of(require_anywhere(request, Role.OPERATOR)).defer("draft", "report")[:RECENT_UPLOADS]
+    most = {"bytes": limits.MAX_UPLOAD_BYTES, "files": settings.DATA_UPLOAD_MAX_NUMBER_FILES}
+    context |= {"section": "import", "recent": recent, "most": most}
+    return render(request, "import.html", context, status=status)
 
 
-def _save(files: Sequence["UploadedFile[Any]"], base: Path) -> list[Path]:
-    """Side by side, since a database is read with its -wal. A second file of one name goes into a folder."""
-    seen: Counter[str] = Counter()
-    paths = []
-    for file in files:
-        name = _safe_name(file.name or "")
-        seen[name.casefold()] += 1
-        copy = seen[name.casefold()]
-        path = base / name if copy == 1 else base / f"({copy})" / name
-        path.parent.mkdir(exist_ok=True)
-        with path.open("wb") as saved:
-            saved.writelines(file.chunks())
-        paths.append(path)
-    return sorted(paths, key=lambda path: (path.parent, path.name))
+@require_safe
+@vary_on_headers("HX-Target")
+def report(request: HttpRequest, pk: int) -> HttpResponse:
+    actor = require_anywhere(request, Role.OPERATOR)
+    found = get_object_or_404(uploads_of(actor), pk=pk)
+    context = {"section": "import", "upload": found, "summary": found.summary, "runs": runs_of(found, actor)}
+    return render(request, "imports/report.html" if fragment_wanted(request) else "imports/upload.html", context)
 
 
-def _safe_name(name: str) -> str:
-    """A long name keeps its end, which tells a file's kind."""
-    plain = "".join(each if each.isalnum() or each in " .-_+@" else "_" for each in name)
-    return plain.encode()[-MAX_NAME_BYTES:].decode(errors="ignore").strip(". ") or "file"
+@require_safe
+def draft(request: HttpRequest, pk: int) -> HttpResponse:
+    found = get_object_or_404(uploads_of(require_anywhere(request, Role.OPERATOR)).exclude(draft=""), pk=pk)
+    return attachment(Download(name="policy.toml", content_type="application/toml", content=found.draft.encode()))
