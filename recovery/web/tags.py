@@ -13,6 +13,7 @@ from django.utils.safestring import SafeString
 from recovery.domain.times import format_time, show_time
 from recovery.domain.values import Json, as_text
 from recovery.models import Role
+from recovery.selectors.destinations import count_paused
 from recovery.selectors.queues import queue_counts
 from recovery.services.deciding import CONFIRMATION
 from recovery.web import words
@@ -121,5 +122,6 @@ def sections(context: template.Context) -> Context:
     return {
         "section": context.get("section"),
         "queues": [(queue, counts.get(name)) for name, queue in QUEUES.items()],
+        "paused": actor.has(Role.ADMIN) and count_paused(),
         "roles": [role for role in Role if actor.has_anywhere(role)],
     }

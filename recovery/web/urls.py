@@ -4,7 +4,7 @@ from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import path
 from django.views.decorators.http import require_safe
 
-from recovery.web.views import accounts, actions, admin, approvals, lists, runs, tokens, uploads
+from recovery.web.views import accounts, actions, admin, approvals, destinations, lists, runs, sources, tokens, uploads
 
 urlpatterns = [
     path("", lists.home, name="home"),
@@ -16,8 +16,14 @@ urlpatterns = [
     path("queues/<slug:name>/", lists.queue, name="queue"),
     path("audit/", lists.audit_log, name="audit"),
     path("import/", uploads.upload, name="import"),
+    path("import/<int:pk>/", uploads.report, name="upload"),
+    path("import/<int:pk>/policy.toml", uploads.draft, name="draft"),
+    path("sources/", sources.sources, name="sources"),
+    path("sources/<int:pk>/", sources.change, name="change_source"),
     path("policy/", admin.policy, name="policy"),
     path("users/", admin.users, name="users"),
+    path("destinations/", destinations.destinations, name="destinations"),
+    path("destinations/test/", destinations.test, name="test_destination"),
     path("tokens/", tokens.tokens, name="tokens"),
     path("tokens/revoke/", tokens.revoke, name="revoke_token"),
     path("actions/<int:pk>/", require_safe(actions.ACTION.page), name="action"),
@@ -30,11 +36,13 @@ urlpatterns = [
     path("approvals/<int:pk>/renew/", approvals.renew, name="renew"),
     path("approvals/<int:pk>/deny/", approvals.deny, name="deny"),
     path("approvals/<int:pk>/revoke/", approvals.revoke, name="revoke"),
+    path("approvals/<int:pk>/check-again/", approvals.check_again, name="check_approval"),
     path("proposals/<int:pk>/", require_safe(approvals.PROPOSAL.page), name="proposal"),
     path("proposals/<int:pk>/second/", approvals.second, name="second"),
     path("proposals/<int:pk>/decline/", approvals.decline, name="decline"),
     path("runs/<int:pk>/", require_safe(runs.RUN.page), name="run"),
     path("runs/<int:pk>/attest/", runs.attest, name="attest"),
+    path("runs/<int:pk>/check-again/", runs.check_again, name="check_run"),
     path("runs/<int:pk>/repair/", runs.repair, name="repair"),
     path("runs/<int:pk>/stop/", runs.stop, name="stop"),
     path("runs/<int:pk>/resume/", runs.resume, name="resume"),

@@ -22,9 +22,9 @@ LABELS = {
 }
 
 _TONES = {
-    "good": "completed ready pass found granted has_receipt checked seconded stored",
-    "warn": "outcome_unknown unknown expired open interrupted assumed mismatched untrusted late",
-    "bad": "blocked fail failed conflict denied rejected refused unrecoverable not_met error duplicate "
+    "good": "healthy unchanged completed ready pass found granted has_receipt checked seconded stored",
+    "warn": "failing unreadable outcome_unknown unknown expired open interrupted assumed mismatched untrusted late",
+    "bad": "paused changed blocked fail failed conflict denied rejected refused unrecoverable not_met error duplicate "
     "possible_duplicate contradiction unapproved after_fence owed",
     "busy": "running resuming in_flight pending awaiting_approval waiting deferred absent handed_off",
     "void": "revoked withdrawn declined",
@@ -44,6 +44,8 @@ EVENTS = {
     "action.disposed": "Disposition",
     "action.window": "Window given",
     "lookup.requested": "Asked again",
+    "probes.requested": "Checked again",
+    "probe.failed": "Fact could not be read",
     "import.torn": "File ended in a torn line",
     "import.whole": "Whole file imported",
 }

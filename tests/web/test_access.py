@@ -16,6 +16,7 @@ from tests.web.visitors import Visitor, address
 OPERATORS = "dispose acknowledge ask_again window attest repair stop resume refresh new_run abandon claim"
 APPROVERS = "grant renew deny revoke second decline"
 DECISIONS = [*OPERATORS.split(), *APPROVERS.split(), "export"]
+CHECKS = ["check_run", "check_approval"]  # Open to both roles.
 TYPED = {"disposition": "skip", "reason": "Why", "since": "2026-03-02T09:00", "until": "2026-03-02T09:10"}
 
 
@@ -29,7 +30,7 @@ def addresses(world, doubt):
 
 
 def test_every_decision_is_covered_here(addresses):
-    assert set(addresses) == {*DECISIONS, "action", "approval", "proposal", "run"}
+    assert set(addresses) == {*DECISIONS, *CHECKS, "action", "approval", "proposal", "run"}
 
 
 def test_every_page_needs_a_login(db):

@@ -15,6 +15,7 @@ from recovery.domain.records import Own
 from recovery.domain.report import argument_summary
 from recovery.models import Actor, Role
 from recovery.selectors import pages
+from recovery.selectors.destinations import pause_of
 from recovery.selectors.runs import RunView
 from recovery.services.settling import accepts_risk_alone
 from recovery.services.tables import inquiry_of
@@ -62,6 +63,7 @@ def pane(actor: Actor, row: models.Action, view: RunView, query: QueryDict) -> C
         "in_doubt": is_doubt(action),
         "flags": [(flag, MEANINGS[name], f"flag-{name}") for name, flag in action.flags.items()],
         "lookup": lookup,
+        "pause": lookup and pause_of(view.policy.rules.destinations.get(lookup.destination)),
         "asking": lookup and lookup.due_at and lookup.due_at <= view.lineages.now,
         "needs_window": inquiry and inquiry.needs_window,
         "window": window_of(action),

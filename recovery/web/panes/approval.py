@@ -10,6 +10,7 @@ from recovery.selectors import pages
 from recovery.selectors.runs import RunView
 from recovery.web.http import Context
 from recovery.web.panes.action import about, action_in
+from recovery.web.panes.probes import probes
 
 
 def pane(actor: Actor, row: models.Action, view: RunView, query: QueryDict) -> Context:
@@ -20,6 +21,7 @@ def pane(actor: Actor, row: models.Action, view: RunView, query: QueryDict) -> C
     return about(actor, action) | {
         "approval": approval,
         "lapsed": lapsed,
+        "probes": probes(actor, view),
         "objective": run.checkpoint.objective(run.policy) if run.checkpoint else None,
         "changes": changes_since(action, approval) if approval else [],
         "policy_change": approval and pages.policy_change_since(view, approval.opened_at),

@@ -19,6 +19,7 @@ from recovery.selectors import pages
 from recovery.selectors.runs import RunView
 from recovery.services.settling import accepts_risk_alone
 from recovery.web.http import Context, page_of
+from recovery.web.panes.probes import probes
 from recovery.web.panes.timeline import events
 from recovery.web.words import label
 
@@ -63,6 +64,7 @@ def pane(actor: Actor, row: models.Run, view: RunView, query: QueryDict) -> Cont
         "objective": run.checkpoint.objective(run.policy) if run.checkpoint else None,
         "fields": _checkpoint_fields(run),
         "notes": [*run_warnings(assessment), *(n for seen in tips(run.facts.snapshots) for n in seen.snapshot.notes)],
+        "probes": probes(actor, view),
         "chain": _chain(view),
         "damage": _damage(view),
         "proposals": pages.open_proposals(row),

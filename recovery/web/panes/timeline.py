@@ -10,7 +10,7 @@ from recovery.selectors.runs import RunView
 # Fields that say what a record is about, and hold neither arguments nor results.
 _TELLING = (
     *("tool", "action", "step", "checkpoint", "disposition", "answer", "flag", "check", "damage", "kind"),
-    *("framework", "name", "component", "state", "sandbox", "guardrail", "reason"),
+    *("framework", "name", "component", "state", "sandbox", "guardrail", "reason", "probe"),
 )
 
 

@@ -2,7 +2,7 @@
 
 from recovery.models import Action, Proposal
 from recovery.selectors.queues import actions_visible_to, proposals_visible_to
-from recovery.services import approvals, settling
+from recovery.services import approvals, probes, settling
 from recovery.web.items import Done, Item, Post
 from recovery.web.panes import approval, proposal
 
@@ -20,6 +20,12 @@ def grant(post: Post[Action]) -> Done:
         confirmation=post["confirmation"],
     )
     return Done(f"Approved {post.row.tool} for one attempt.", finished=True)
+
+
+@APPROVAL.decision
+def check_again(post: Post[Action]) -> Done:
+    probes.check_again(actor=post.actor, run=post.row.run)
+    return Done()
 
 
 @APPROVAL.decision

@@ -11,7 +11,7 @@ from recovery.domain.errors import Refused
 from recovery.models import Run
 from recovery.selectors.pages import claims_visible_to
 from recovery.selectors.runs import runs_visible_to, view_of
-from recovery.services import exports, handoff, runs, settling
+from recovery.services import exports, handoff, probes, runs, settling
 from recovery.web.http import actor_of, attachment
 from recovery.web.items import Done, Item, Post
 from recovery.web.panes.run import pane
@@ -23,6 +23,12 @@ RUN = Item("run", "runs", runs_visible_to, pane)
 def attest(post: Post[Run]) -> Done:
     settling.attest(**post.on_run, checks=post.data.getlist("checks"), reason=post["reason"])
     return Done("Attested.")
+
+
+@RUN.decision
+def check_again(post: Post[Run]) -> Done:
+    probes.check_again(actor=post.actor, run=post.row)
+    return Done()
 
 
 @RUN.decision
@@ -57,7 +63,8 @@ def refresh(post: Post[Run]) -> Done:
 
 def _granted(run: Run, to: str) -> Done:
     """The run stays open if its grant is a person's to claim."""
-    return Done(f"Issued a grant to {to} {run.name}.", finished=bool(why_not_hand_off(view_of(run).assessment)))
+    refusal = why_not_hand_off(view_of(run).assessment)
+    return Done(f"Issued a grant to {to} {run.name}.", finished=refusal is not None and refusal.code != "probing")
 
 
 @RUN.decision
