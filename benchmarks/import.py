@@ -69,7 +69,7 @@ def _story(number: int) -> Iterator[tuple[str, dict[str, object]]]:
     yield "run.started", {"workflow_version": "3", "owner": "support"}
     steps = ["read_order", "issue_refund", "send_email"]
     for done, step in enumerate(steps, 1):
-        action = {"action": f"{step}:{number}"}
+        action: dict[str, object] = {"action": f"{step}:{number}"}
         arguments = {"order_id": str(number), "amount_cents": 4900, "note": "The parcel arrived damaged."}
         yield "action.planned", {**action, "tool": step, "step": step, "arguments": arguments}
         yield "action.dispatched", action
