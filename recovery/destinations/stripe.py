@@ -153,10 +153,11 @@ def _account_in(response: "Response") -> Json:
     raise refusal(response)
 
 
-def _undecided(question: Question) -> Check | None:
+def _undecided(question: Question) -> Check:
     """Stripe may complete a request long after it answered 500, and its SDKs' errors do not always name the status."""
     if any(
         error and (_SDK_SERVER_ERROR.search(error) or not _NETWORK_ERROR.search(error)) for error in question.errors
     ):
         return Check("not_met", "the request may have met a server error, so Stripe may still complete it")
-    return met_server_error(question)
+    unreported = Check("assumed", "the sender is done, the settle time has passed, and it reported no server error")
+    return met_server_error(question) or unreported

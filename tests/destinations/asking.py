@@ -40,5 +40,13 @@ def unmet(evidence):
     return [name for name, check in evidence.conditions.items() if check.state == "not_met"]
 
 
+def is_error(evidence, told, fault=None):
+    return (
+        (evidence.answer, evidence.error) == ("unknown", True)
+        and told in evidence.summary
+        and fault in (None, evidence.fault)
+    )
+
+
 def _given(table):
     return {key: value for key, value in table.items() if value is not None}

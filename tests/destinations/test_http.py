@@ -16,7 +16,7 @@ import msgspec
 import pytest
 
 from recovery.domain.values import MASK
-from tests.destinations.asking import ARGUMENTS, STAMP, ask, unmet
+from tests.destinations.asking import ARGUMENTS, STAMP, ask, is_error, unmet
 
 SECRET = 'sk live/"9f3'
 OURS = {"id": "re_1", "key": STAMP, "amount": 4900}
@@ -88,10 +88,6 @@ def server():
         yield server
 
 
-def is_error(evidence, told):
-    return (evidence.answer, evidence.error) == ("unknown", True) and told in evidence.summary
-
-
 def test_absence_says_what_was_checked_and_what_assumed(server):
     evidence = server.ask()
     assert evidence.answer == "absent"
@@ -156,6 +152,22 @@ def test_only_the_declared_body_makes_a_404_mean_no_such_action(server):
     ]:
         server.on(f"/actions/{STAMP}", body, status)
         assert server.ask(lookup=lookup).answer == answer
+
+
+@pytest.mark.parametrize(
+    ("status", "fault"),
+    [(401, "credential"), (403, "credential"), (429, "rate_limit"), (503, "unreachable"), (500, "")],
+)
+def test_a_status_says_whether_the_whole_destination_is_at_fault(server, status, fault):
+    server.on("/list", {}, status)
+    assert is_error(server.ask(), f"HTTP {status}", fault)
+
+
+def test_a_403_for_one_actions_path_is_not_the_credentials_fault_unless_the_control_read_fails_too(server):
+    server.on(f"/list/{STAMP}", {}, 403)
+    assert is_error(server.ask(lookup={"by_stamp": "/list/{stamp}"}), "HTTP 403", "")
+    server.on("/me", {}, 403)
+    assert is_error(server.ask(lookup={"by_stamp": "/list/{stamp}"}), "HTTP 403", "credential")
 
 
 def test_retry_after_is_passed_on_in_both_forms(server):

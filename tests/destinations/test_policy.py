@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from recovery.destinations import can_look_up, check_policy
+from recovery.destinations.kinds import BUILT_IN
 from recovery.domain.errors import BadInput
 from recovery.domain.policy import parse_policy
 from tests.destinations.asking import payments_tables, policy_of
@@ -15,6 +16,15 @@ ROOT = Path(__file__).parents[2]
 HTTP, HTTP_LOOKUP = payments_tables("https://payments.example.com")
 SQL = {"kind": "sql", "url": "postgresql://reader@db.example.com/shop"}
 SQL_LOOKUP = {"table": "refunds", "id": "id", "stamp": "stamp", "match": {"amount_cents": "amount"}}
+KEYED = {"secret_env": "RECOVERY_SECRET_SHOP"}
+STRIPE = KEYED | {"kind": "stripe", "account": "acct_1", "live": True}
+STRIPE_LOOKUP = {"object": "refund", "match": {"amount": "amount"}}
+S3 = KEYED | {"kind": "s3", "bucket": "reports", "region": "eu-west-1"}
+S3_LOOKUP = {"key": "{arguments.name}"}
+IMAP = KEYED | {"kind": "imap", "url": "imaps://imap.example.com", "user": "agent"}
+IMAP_LOOKUP = {"match": {"to": "to"}}
+GITHUB = KEYED | {"kind": "github", "repositories": ["shop/support"], "author": "shop-agent[bot]"}
+GITHUB_LOOKUP = {"object": "issue", "match": {"title": "title"}}
 
 
 def refusal(destination, lookup):
@@ -45,6 +55,17 @@ def refusal(destination, lookup):
         (SQL | {"url": "postgresql://db.example.com/shop?password=hunter2"}, "may set only"),
         (SQL | {"url": "postgresql:///shop"}, "must name a host"),
         (SQL | {"url": "sqlite:///shop.db"}, "absolute path"),
+        (STRIPE | {"account": "sk_live_hunter2"}, "must be an account's id"),
+        (STRIPE | {"live": None}, "`live` is missing"),
+        (STRIPE | {"secret_env": None}, "name its credential"),
+        (STRIPE | {"url": "http://stripe.example.com"}, "must use https"),
+        (S3 | {"bucket": "a.example.com/"}, "must be a bucket's name"),
+        (S3 | {"region": "example.com/"}, "must be a region"),
+        (S3 | {"max_versions": 1001}, "at most 1000"),
+        (IMAP | {"url": "imaps://agent:hunter2@imap.example.com"}, "must not hold a password"),
+        (IMAP | {"url": "smtp://imap.example.com"}, "like imaps://"),
+        (GITHUB | {"repositories": ["shop/.."]}, "owner/name"),
+        (GITHUB | {"repositories": []}, "at least one"),
     ],
 )
 def test_a_bad_destination_is_refused_by_name_without_repeating_a_credential(destination, told):
@@ -73,6 +94,13 @@ def test_a_bad_destination_is_refused_by_name_without_repeating_a_credential(des
         (SQL, SQL_LOOKUP | {"time_zone": "Mars/Olympus"}, "not a time zone"),
         (SQL, SQL_LOOKUP | {"table": 'refunds" --'}, "`table`: must be"),
         (SQL, SQL_LOOKUP | {"match": {"amount_cents": "max(amount)"}}, "name of a column"),
+        (STRIPE, STRIPE_LOOKUP | {"object": "refunds"}, "did you mean `refund`"),
+        (STRIPE, STRIPE_LOOKUP | {"statuses": {"pending": "found"}}, "unknown key `statuses`"),
+        (S3, {"key": "{name}"}, "only the placeholders"),
+        (S3, S3_LOOKUP | {"match": {"digest": "md5"}}, "must be one of"),
+        (IMAP, IMAP_LOOKUP | {"business_fields": ["subject"]}, "not a required argument"),
+        (GITHUB, GITHUB_LOOKUP | {"object": "comment"}, "must be one of issue_number, body"),
+        (GITHUB | {"repositories": ["a/b", "a/c"]}, GITHUB_LOOKUP, "`repository_argument` is missing"),
     ],
 )
 def test_a_bad_lookup_is_refused_by_name(destination, lookup, told):
@@ -103,13 +131,16 @@ def test_checking_policy_loads_no_driver():
 import sys
 from tests.destinations.asking import policy_of
 policy_of({HTTP!r}, {HTTP_LOOKUP!r}), policy_of({SQL!r}, {SQL_LOOKUP!r})
-print([name for name in ("httpx", "psycopg", "django") if name in sys.modules])
+policy_of({STRIPE!r}, {STRIPE_LOOKUP!r}), policy_of({S3!r}, {S3_LOOKUP!r})
+policy_of({IMAP!r}, {IMAP_LOOKUP!r}), policy_of({GITHUB!r}, {GITHUB_LOOKUP!r})
+print([name for name in ("httpx", "psycopg", "botocore", "imaplib", "django") if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True) == "[]\n"
 
 
 def test_the_manuals_examples_are_valid_policy():
-    blocks = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/destinations.md").read_text(), re.DOTALL)
+    pages = "".join((ROOT / "docs" / name).read_text() for name in ("destinations.md", "destination-kinds.md"))
+    blocks = re.findall(r"```toml\n(.*?)```", pages, re.DOTALL)
     policy = parse_policy(tomllib.loads("\n".join(blocks)))
     check_policy(policy)
-    assert {destination.kind for destination in policy.destinations.values()} == {"http", "sql"}
+    assert {destination.kind for destination in policy.destinations.values()} == set(BUILT_IN)

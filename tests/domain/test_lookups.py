@@ -6,7 +6,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recovery.domain.lookups import MISSING, Check, Difference, Evidence, Finding, Hit, Question, Reading, agree, judge
+from recovery.domain.lookups import (
+    MISSING,
+    Check,
+    Difference,
+    Evidence,
+    Finding,
+    Hit,
+    Question,
+    Reading,
+    agree,
+    agreement_key,
+    judge,
+)
 from recovery.domain.values import MASK
 
 SENT = datetime(2026, 3, 2, 9, tzinfo=UTC)
@@ -170,3 +182,11 @@ def test_no_set_of_hits_in_any_order_settles_wrongly(hits, question):
 )
 def test_a_number_agrees_with_its_own_text_only(left, right, expected):
     assert agree(left, right) is expected
+
+
+def test_values_that_agree_have_the_same_key():
+    values = [1042, "1042", 1042.0, "1042.00", "01042", 1, True, "true", None, "null", 0.1, "0.10", 1e22, [1], {"a": 1}]
+    agreeing = [(left, right) for left in values for right in values if agree(left, right)]
+    assert len(agreeing) > len(values)
+    assert all(agreement_key(left) == agreement_key(right) for left, right in agreeing)
+    assert agreement_key(1) != agreement_key(True)

@@ -28,6 +28,7 @@ POSTGRESQL = Program(
     ("usr/lib/postgresql/*/bin/initdb", "usr/pgsql-*/bin/initdb", "opt/homebrew/opt/postgresql*/bin/initdb"),
 )
 REDIS = Program("Redis", ("redis-server", "valkey-server"), "`apt install redis-server` or `brew install redis`")
+DOVECOT = Program("Dovecot", ("dovecot",), "`apt install dovecot-imapd`", ("usr/sbin/dovecot",))
 CHROMIUM = Program(
     "Chromium",
     ("chromium", "chromium-browser", "google-chrome"),
@@ -41,9 +42,10 @@ CHROMIUM = Program(
 
 def require(program):
     """The program's path. Without it the test is skipped, or fails in CI, where a skip would hide it."""
-    if path := program.find():
-        return path
-    message = f"{program.title} was not found. Install it with {program.install}."
+    return program.find() or do_without(f"{program.title} was not found. Install it with {program.install}.")
+
+
+def do_without(message):
     if os.environ.get("CI", "").lower() in ("true", "1"):
         pytest.fail(message, pytrace=False)
     pytest.skip(message)

@@ -146,7 +146,7 @@ def _exchange(limits: Limits, send: Callable[[float], _T], what: str, fault: Fau
         except OSError as error:
             raise Unreadable(f"no connection ({error})", fault="unreachable") from None
         except imaplib.IMAP4.abort as error:
-            raise _refused("the exchange", str(error), "unreachable", "broke off") from None
+            raise _refused(what, str(error), "unreachable", "broke off") from None
         except imaplib.IMAP4.error as error:
             raise _refused(what, str(error), fault) from None
 

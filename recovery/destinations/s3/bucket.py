@@ -26,7 +26,8 @@ _CREDENTIAL_CODES = ("ExpiredToken", "InvalidToken", "TokenRefreshRequired", "Au
 class Version:
     id: str
     modified: datetime
-    is_deletion: bool
+    is_deletion: bool = False
+    is_latest: bool = True
 
 
 class Bucket:
@@ -129,7 +130,8 @@ def _version(entry: ElementTree.Element) -> Version:
         modified = datetime.fromisoformat(entry.findtext("{*}LastModified", ""))
     except ValueError:
         raise Unreadable("a listed version has no time that can be read") from None
-    return Version(entry.findtext("{*}VersionId") or UNVERSIONED, modified, entry.tag.endswith("DeleteMarker"))
+    identifier, is_latest = entry.findtext("{*}VersionId") or UNVERSIONED, entry.findtext("{*}IsLatest") == "true"
+    return Version(identifier, modified, entry.tag.endswith("DeleteMarker"), is_latest)
 
 
 def _xml(content: bytes) -> ElementTree.Element | None:

@@ -73,10 +73,11 @@ class Search:
             return self._bucket.versions(self._key, self._settings["max_versions"])
         if (headers := self._bucket.head(self._key)) is None:
             return [], True
-        return [Version(UNVERSIONED, parsedate_to_datetime(headers["Last-Modified"]).astimezone(UTC), False)], True
+        return [Version(UNVERSIONED, parsedate_to_datetime(headers["Last-Modified"]).astimezone(UTC))], True
 
     def _hit(self, version: Version) -> Hit:
-        named = version.id if self._settings["list_versions"] else None
+        # Not every store lets an unversioned object be asked for by its version.
+        named = None if version.id == UNVERSIONED and version.is_latest else version.id
         if (headers := self._bucket.head(self._key, named, checksum="sha256" in self._fields)) is None:
             raise Unreadable("the object changed while it was read")
         metadata = {name.removeprefix(_METADATA): text for name, text in headers.items() if name.startswith(_METADATA)}
@@ -93,18 +94,14 @@ class Search:
             "content_type": headers.get("Content-Type", "").lower(),
             "metadata": metadata,
         }
-        wanted = not self._by_stamp or metadata.get("action-id") == self._question.stamp
-        if "sha256" in self._fields and wanted and (sha256 := self._sha256(named, headers)):
+        may_be_ours = not self._by_stamp or metadata.get("action-id") == self._question.stamp
+        if "sha256" in self._fields and (sha256 := _checksum(headers) or (may_be_ours and self._hash(named, headers))):
             item["sha256"] = sha256
         for name in key_arguments(self._plan.table["key"]):
             item[f"in key: {name}"] = pick(self._question.arguments, name)
         return self._plan.hit(item, self._question)
 
-    def _sha256(self, version: str | None, headers: Mapping[str, str]) -> str | None:
-        """The store's own checksum, unless it is one of parts. An ETag is not always a hash of the content."""
-        checksum = headers.get("x-amz-checksum-sha256", "")
-        if checksum and "-" not in checksum and headers.get("x-amz-checksum-type") != "COMPOSITE":
-            return b64decode(checksum).hex()
+    def _hash(self, version: str | None, headers: Mapping[str, str]) -> str | None:
         if "Content-Encoding" in headers or int(headers["Content-Length"]) > self._settings["max_bytes"] // 2:
             return None
         return hashlib.sha256(self._bucket.content(self._key, version, headers.get("ETag"))).hexdigest()
@@ -115,3 +112,10 @@ class Search:
         receipt = f"s3://{self._settings['bucket']}/{self._key}?{which}"
         fits = len(receipt.encode()) <= MAX_NAME_LENGTH and receipt.isprintable()
         return receipt if fits else f"s3://{self._settings['bucket']}/#{digest(receipt)}"
+
+
+def _checksum(headers: Mapping[str, str]) -> str | None:
+    """The store's own SHA-256, unless it is one of parts. An ETag is not always a hash of the content."""
+    checksum = headers.get("x-amz-checksum-sha256", "")
+    whole = "-" not in checksum and headers.get("x-amz-checksum-type") != "COMPOSITE"
+    return b64decode(checksum).hex() if checksum and whole else None
