@@ -103,6 +103,10 @@ class Console:
 
         return protect
 
+    def tool_named(self, name: str) -> Tool | None:
+        """What `tool` was told about it. For a framework's hook that has only the name."""
+        return self._tools[name].tool if name in self._tools else None
+
     def run(
         self,
         workflow: str,

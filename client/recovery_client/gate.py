@@ -42,9 +42,12 @@ class Gate:
     def shut(self, reason: errors.RunStopped) -> None:
         self.halt = self.halt or reason
 
+    def fence(self) -> None:
+        self.shut(errors.Fenced("fenced", f"run {self.link.run} was stopped, ended or given to another worker"))
+
     def check(self) -> None:
         if self.link.fenced:
-            self.shut(errors.Fenced("fenced", f"run {self.link.run} was stopped, ended or given to another worker"))
+            self.fence()
         if self.halt:
             self.halt_raised = True
             raise type(self.halt)(self.halt.code, self.halt.reason)

@@ -17,6 +17,8 @@ class Lifetime:
         self.gate, self._grant = gate, grant
         self.ended = threading.Event()
         self._ending = threading.Lock()
+        self._imposed = False  # It was ended from outside the application, which has yet to be told.
+        gate.link.on_fenced = self._answer_the_fence
         shutdown.open_runs.add(self)
         if shutdown.terminating():
             self.interrupt()
@@ -27,7 +29,7 @@ class Lifetime:
         return [each for each in answers if each.first and each.action not in self.gate.answered]
 
     def complete(self, fields: JsonObject, wait: float | None) -> None:
-        if self.ended.is_set() and not isinstance(self.gate.halt, Terminated):
+        if self.ended.is_set() and not self._imposed:
             return
         try:
             self._check_complete()
@@ -61,6 +63,15 @@ class Lifetime:
                 self.ended.set()
                 shutdown.open_runs.discard(self)
 
+    def _answer_the_fence(self) -> None:
+        """Until a fenced worker says that it has stopped, nobody can resume its run. Its next call may be far off."""
+        self.gate.fence()
+        threading.Thread(target=self._impose, args=("it was fenced", None), name="recovery-fenced", daemon=True).start()
+
+    def _impose(self, reason: str, wait: float | None) -> None:
+        self._imposed = self._imposed or not self.ended.is_set()
+        self.end("run.stopped", {"reason": reason}, wait)
+
     def interrupt(self) -> None:
         self.gate.shut(Terminated("terminated", "the process was told to end"))
 
@@ -69,4 +80,4 @@ class Lifetime:
         if patient:
             self.gate.wait_until_idle(None)
             self.ended.wait(GRACE_SECONDS)
-        self.end("run.stopped", {"reason": "the process was told to end" if patient else "the process ended"}, 0)
+        self._impose("the process was told to end" if patient else "the process ended", 0)

@@ -2,12 +2,12 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from recovery_client.values import Json, JsonObject, timestamp
-from recovery_client.waiting import Check
+from recovery_client.waiting import Check, carry_on
 
 RESULTS = frozenset({"action.completed", "action.failed", "action.uncertain", "action.not_sent"})
 
@@ -52,6 +52,7 @@ class Link(ABC):
         self.permissions: Sequence[str] = ()
         self.read_only_tools: Collection[str] = ()
         self.fenced = False
+        self.on_fenced: Callable[[], None] = carry_on
         self._seq = seq
 
     def _record(self, type: str, fields: JsonObject) -> JsonObject:

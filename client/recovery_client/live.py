@@ -248,7 +248,10 @@ class LiveLink(Link):
         if hold["epoch"] == self.epoch:
             self.permissions, self.read_only_tools = hold["permissions"], hold["read_only_tools"]
             self._heartbeat_every = hold["heartbeat_every"]
-        self.fenced = self.fenced or hold["fenced"]
+        if hold["fenced"] and not self.fenced:
+            self.fenced = True
+            if not self._closing.is_set():
+                self.on_fenced()
 
     def _place(self) -> JsonObject:
         return {"workflow": self.workflow, "run": self.run, "epoch": self.epoch}

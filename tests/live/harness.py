@@ -193,7 +193,8 @@ class Stage:
         except TimeoutError:
             run = self.run(name)
             checks = {name: check["reasons"] for name, check in run["checks"].items() if check["reasons"]}
-            raise AssertionError(f"{name} is {run['state']}: {checks}; grant {run['grant']}") from None
+            answers = [action["lookups"][-1:] for action in run["actions"]]
+            raise AssertionError(f"{name} is {run['state']}: {checks}; {run['grant']}; {answers}") from None
 
     def decide(self, name, decision, **body):
         """Such as "stop", "new-run", "dispose" or "approval/deny", on the run as it stands."""

@@ -191,6 +191,15 @@ def test_a_fence_passes_through_a_handler_for_tool_errors(stage, agent):
     assert (swallowed, stage.paid(), stage.run(RUN)["verdict"]) == ([], [], "ready")
 
 
+def test_a_busy_worker_answers_its_fence_before_its_next_call(stage, agent):
+    with pytest.raises(rc.Fenced), agent.run() as run:
+        stage.decide(RUN, "stop")
+        run.usage(turns=1)
+        wait_for(lambda: stage.records(RUN, type="run.stopped"), "its stop")
+        assert stage.run(RUN)["verdict"] == "ready"
+    assert stage.run(RUN)["state"] == "interrupted"
+
+
 def test_a_used_up_limit_stops_the_run(stage, agent):
     with pytest.raises(rc.RunStopped) as stopped, agent.run(limits={"tokens": 100}) as run:
         run.usage(tokens=100)
