@@ -34,6 +34,7 @@ class Gate:
         self.halt: errors.RunStopped | None = None
         self.halt_raised = False
         self.answered: set[str] = set()  # The keys that were done, or that need not be.
+        self.done: set[str] = set()  # The keys that are known to have a receipt.
         self._patience, self._approval_wait = patience, approval_wait
         self._planned: dict[str, str] = {}
         self._in_hand = 0
@@ -105,6 +106,7 @@ class Gate:
                     return attempt
                 if permit.answer == "already_done":
                     self.answered.add(call.key)
+                    self.done.add(call.key)
                     return permit
                 if permit.answer == "go" or permit.code == "lapsed":
                     self._give_up(attempt if permit.answer == "go" else permit)
@@ -167,6 +169,8 @@ class Gate:
     def _completed(self, attempt: Attempt, result: Any) -> Any:
         read_only = attempt.call.tool.name in self.link.read_only_tools
         self.answered.add(attempt.call.key)
+        if not read_only:
+            self.done.add(attempt.call.key)
         self._settle(attempt, "action.completed", completion(attempt.call, result, read_only=read_only))
         return result
 
@@ -190,6 +194,8 @@ class Gate:
 
     def request_approval(self, call: Call, cancelled: Check) -> Approval:
         with self.waiting(cancelled) as check:
+            if call.key in self.done:  # Planning it with other arguments would flag it. Its permit refuses those.
+                return Approval("settled")
             self.plan(call)
             approval = self.link.approval(call.key, check)
             check()

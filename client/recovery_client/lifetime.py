@@ -15,6 +15,8 @@ GRACE_SECONDS = 1.0
 class Lifetime:
     def __init__(self, gate: Gate, grant: Grant | None) -> None:
         self.gate, self._grant = gate, grant
+        answers = (each for each in (grant.actions if grant else ()) if each.tool not in gate.link.read_only_tools)
+        gate.done.update(each.action for each in answers if each.instruction == "use_result")
         self.ended = threading.Event()
         self._ending = threading.Lock()
         self._imposed = False  # It was ended from outside the application, which has yet to be told.
