@@ -1,0 +1,1 @@
+"""What the integrations of the OpenAI Agents SDK and Microsoft Agent Framework share. It imports neither."""

@@ -1,0 +1,5 @@
+"""The OpenAI Agents SDK. Needs `recovery-client[openai-agents]`."""
+
+from recovery_client.openai_agents.recovery import Recovery
+
+__all__ = ["Recovery"]
