@@ -50,11 +50,10 @@ print(add_token(actor=COMMAND_LINE, name="agents", kind=Token.Kind("worker")))
 
 
 class Site:
-    """One `serve` and one payment service, shared by many tests. Pat has every role."""
+    """One `serve`, shared by many tests. Pat has every role."""
 
     def __init__(self, folder, stack, **env):
         self.console = Console(folder / "home", RECOVERY_SWEEP_SECONDS=0.25, **env)
-        self.payments = stack.enter_context(payments.serve(folder / "ledger.sqlite"))
         self.numbers = itertools.count(1)
         self._serving = stack.enter_context(ExitStack())
         self.server = self._serving.enter_context(self.console.serve())
@@ -102,12 +101,14 @@ def _ok(reply):
 
 
 class Stage:
-    """One test's share of a site: a workflow, a spool and the processes that it starts."""
+    """One test's share of a site: a workflow, a payment service, a spool and the processes that it starts."""
 
     def __init__(self, site, folder, stack):
         self.site, self.folder, self._stack = site, folder, stack
         self.workflow = f"refunds-{next(site.numbers)}"
-        self.payments_url = site.payments.url
+        # In a shared ledger, another test's refund of the same order would keep a look-up from proving absence.
+        self.payments = stack.enter_context(payments.serve(folder / "stage-ledger.sqlite"))
+        self.payments_url = self.payments.url
         self.options = ["--workflow", self.workflow, "--payments", self.payments_url]
         self.spool = folder / "spool"
         self.env = {name: value for name, value in site.console.env.items() if not is_console_variable(name)} | {
@@ -119,7 +120,6 @@ class Stage:
             "PYTHONUNBUFFERED": "1",
             "NO_PROXY": "127.0.0.1",
         }
-        self._paid_before = len(site.payments.ledger.refunds())
         self.policy()
 
     def policy(self, *, approval=False, lookup=True, tools=None, **rules):
@@ -163,9 +163,7 @@ class Stage:
         return ended(self.start(*words, **env), -signal.SIGKILL)
 
     def paid(self, order_id=None):
-        """The ledger's refunds since this test began."""
-        refunds = self.site.payments.ledger.refunds()[self._paid_before :]
-        return [each for each in refunds if order_id is None or each["order_id"] == str(order_id)]
+        return self.payments.ledger.refunds(order_id=order_id)
 
     def runs(self, **filters):
         return self.site.get("/runs", workflow=self.workflow, limit=500, **filters)["results"]
