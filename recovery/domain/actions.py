@@ -77,6 +77,11 @@ class Action:
         return self.run.policy.tool(self.plan.tool)
 
     @property
+    def title(self) -> str:
+        """Made from its arguments, so only for those who may see them."""
+        return self.tool.title.of(self.plan.arguments)
+
+    @property
     def read_only(self) -> bool:
         plans = [attempt.plan for attempt in self.attempts] or [self.plan]
         return all(self.run.policy.tool(plan.tool).read_only for plan in plans)

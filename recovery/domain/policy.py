@@ -10,6 +10,7 @@ from functools import cached_property
 from recovery.domain import fields as f
 from recovery.domain.errors import BadInput
 from recovery.domain.times import parse_duration
+from recovery.domain.titles import Title, parse_title
 from recovery.domain.values import Json, JsonObject, digest
 
 DEFAULT_SETTLE = timedelta(minutes=5)
@@ -42,6 +43,7 @@ class Tool:
     repeatable: bool = False
     disabled: bool = False
     lookup: JsonObject | None = None  # Checked by the destination's kind.
+    title: Title = field(default_factory=Title)
 
     @property
     def may_repeat(self) -> bool:
@@ -198,6 +200,7 @@ _TOOL: f.Shape = {
     "repeatable?": f.boolean,
     "disabled?": f.boolean,
     "lookup?": f.table,
+    "title?": parse_title,
 }
 _WORKFLOW: f.Shape = {
     "versions?": f.names,

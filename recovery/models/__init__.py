@@ -1,5 +1,6 @@
 from recovery.models.accounts import Actor, Role, RoleAssignment, SetupLink, User
 from recovery.models.audit import AuditEntry
+from recovery.models.bulk import BulkItem, BulkJob
 from recovery.models.decisions import Claim, IssuedGrant, Proposal
 from recovery.models.derived import Action, HeldReceipt, Run, SharedKey, Step
 from recovery.models.imports import Sighting, Source, Upload, UploadPart
@@ -16,6 +17,8 @@ __all__ = [
     "Action",
     "Actor",
     "AuditEntry",
+    "BulkItem",
+    "BulkJob",
     "Claim",
     "Comment",
     "Delivery",

@@ -55,6 +55,7 @@ class Action(models.Model):
     call_id = models.TextField(blank=True)
     step = models.TextField(blank=True)
     summary = models.TextField(blank=True)  # Of its arguments, so only for those who may see them.
+    title = models.TextField(blank=True, default="")  # Likewise. Empty unless policy has a template for its tool.
     outcome = models.CharField(max_length=20)
     flags = models.TextField(blank=True)  # With spaces between.
     approval = models.CharField(max_length=20, blank=True)

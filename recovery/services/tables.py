@@ -140,6 +140,7 @@ class Tables:
             "tool": standing.tool,
             "call_id": action.plan.call_id or "",
             "step": standing.step or "",
+            "title": action.title,
             "summary": argument_summary(action.plan.arguments),
             "outcome": standing.outcome.value,
             "flags": " ".join(standing.flags),
