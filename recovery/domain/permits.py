@@ -63,6 +63,8 @@ def permit_for(assessment: Assessment, request: Record, new_stamp: str) -> Permi
         return settled
     if objection := next(_against_the_action(assessment, action, request.epoch), None):
         return _refused(action.key, objection)
+    if action.needs_approval and action.outcome == Outcome.COMPLETED:  # A read. No approver would ever be asked.
+        return _refused(action.key, ("rejected", "this read has used its approval; another needs a key of its own"))
     if action.needs_approval and not action.granted:
         return Permit(Reply.NEEDS_APPROVAL, action.key, "needs_approval", "an approver must agree to it first")
     if why := _awaits_probes(assessment, action):
