@@ -4,10 +4,12 @@ import asyncio
 import dataclasses
 import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from typing import Any
+from weakref import WeakValueDictionary
 
 from recovery_client.calls import Call, Key, Tool
+from recovery_client.context import current_call
 from recovery_client.errors import InDoubt, NotPermitted, NotSent, Refusal, ResultWithheld, UsageError
 from recovery_client.runs import Run
 from recovery_client.tools import tool_of, was_kept_whole
@@ -17,6 +19,8 @@ log = logging.getLogger("recovery_client")
 
 Keys = Mapping[str, Key | Tool]
 Perform = Callable[[], Awaitable[Any]]
+
+_turns: WeakValueDictionary[tuple[Run, str], asyncio.Lock] = WeakValueDictionary()
 
 
 class Notice(str):
@@ -51,7 +55,8 @@ async def make_call(run: Run, call: Call, perform: Perform) -> Any:
             raise
 
     try:
-        return await run.acall(call, attempt)
+        async with _turn(run, call):
+            return await run.acall(call, attempt)
     except Exception as error:
         run.check()
         if isinstance(error, NotPermitted):
@@ -59,6 +64,12 @@ async def make_call(run: Run, call: Call, perform: Perform) -> Any:
         if isinstance(error, ResultWithheld):
             return Notice(f"This was already done and must not be repeated. Its receipt: {as_text(error.receipt)}")
         raise
+
+
+def _turn(run: Run, call: Call) -> AbstractAsyncContextManager[object]:
+    """A model may ask for one action twice in a batch. The second must get the first's result, not find it open."""
+    outer = current_call()
+    return nullcontext() if outer and outer.key == call.key else _turns.setdefault((run, call.key), asyncio.Lock())
 
 
 def _did_nothing(call: Call, error: BaseException) -> bool:

@@ -92,7 +92,8 @@ class BaseRecovery(ABC, Generic[Result]):
     def worker(self, **options: Any) -> Worker:
         """A `Worker` with these options, of which `credentials` is required."""
         usual = {"resume": self.resume, "refresh": self.refresh, "state": self.state, "workspace": self._workspace}
-        return Worker(self.console, self.workflow, version=self.version, **usual | options)
+        options = {**usual, **options}
+        return Worker(self.console, self.workflow, version=self.version, **options)
 
     async def apply(self, decision_file: Folder) -> Result | None:
         """With a journal file, goes on as the console's JSON decision file says. None after a refresh."""

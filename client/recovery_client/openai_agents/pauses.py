@@ -7,7 +7,7 @@ from typing import Any
 
 from agents import RunResult, RunState, ToolApprovalItem
 
-from recovery_client.agent_loops.calls import Keys, Notice, ask_approvers, make_call, spend_approval, tool_for
+from recovery_client.agent_loops.calls import Keys, Notice, ask_approvers, make_call, not_made, spend_approval, tool_for
 from recovery_client.calls import Call
 from recovery_client.openai_agents.tools import call_of, guard_of, is_agent
 from recovery_client.runs import Run
@@ -26,12 +26,14 @@ class Pause:
 async def answer_and_run(run: Run, state: RunState[Any], keys: Keys, leg: Leg) -> RunResult:
     """`leg` runs the state up to its next pause, and saves it."""
     asked = [pause for item in state.get_interruptions() if (pause := await _sort(state, item, keys))]
-    unguarded = []
+    unguarded: list[Pause] = []
     for pause, denial in zip(asked, await ask_approvers(run, [each.call for each in asked]), strict=True):
         if denial or guard_of(pause.tool):
             _decide(state, pause.item, denial)
         elif is_agent(pause.tool):
             _decide(state, pause.item, await spend_approval(run, pause.call))
+        elif any(each.call.key == pause.call.key for each in unguarded):
+            _decide(state, pause.item, not_made("it repeats another call of this batch"))
         else:
             unguarded.append(pause)
     return await _under_permits(run, state, unguarded, leg)
