@@ -2,10 +2,10 @@
 // name, stay as they were seen until the person asks for it afresh.
 
 const byId = (id) => document.getElementById(id);
-const lastDrawn = new Map();
+const lastDrawn = new WeakMap();
 
 function hold(event) {
-  if (event.target.closest("summary, input, textarea")) event.target.closest("#item")?.setAttribute("data-held", "");
+  if (event.target.closest("summary, input, textarea, select, button")) event.target.closest("#item")?.setAttribute("data-held", "");
 }
 
 function updateHeld(item, html) {
@@ -38,6 +38,7 @@ document.addEventListener("htmx:configRequest", ({ detail }) => {
   if (detail.elt.id === "watch" && detail.triggeringEvent?.type !== "due") {
     detail.parameters.pulse = byId("item").dataset.pulse;
   }
+  if (detail.elt.id === "list" && detail.elt.dataset.open) detail.parameters.open = detail.elt.dataset.open;
 });
 
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
@@ -48,9 +49,11 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   if (xhr.status === 409) detail.shouldSwap = true;
   if (signedOut || !detail.shouldSwap) {
     detail.shouldSwap = false;
+  } else if (target.inert || (target.dataset.open && requestConfig.parameters.open !== target.dataset.open)) {
+    detail.shouldSwap = false; // It was asked for before the person moved to another row.
   } else if (target.id !== "item") {
-    detail.shouldSwap = lastDrawn.get(target.id) !== xhr.response;
-    lastDrawn.set(target.id, xhr.response);
+    detail.shouldSwap = lastDrawn.get(target) !== xhr.response;
+    lastDrawn.set(target, xhr.response);
   } else if (requestConfig.elt.id === "afresh") {
     carryTypingOver(target);
   } else if (target.hasAttribute("data-held")) {
@@ -59,7 +62,18 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   }
 });
 
-document.addEventListener("htmx:sendError", () => (byId("offline").hidden = false));
+for (const trouble of ["htmx:sendError", "htmx:timeout"]) {
+  document.addEventListener(trouble, () => (byId("offline").hidden = false));
+}
+
+// Sending now would only trade the page for an error.
+document.addEventListener("submit", (event) => {
+  const toast = event.target.closest("#item") && document.querySelector(".toast:not([hidden])");
+  if (!toast) return;
+  event.preventDefault();
+  toast.animate({ opacity: [1, 0.3, 1] }, 400);
+});
+
 document.addEventListener("focusin", hold);
 document.addEventListener("input", hold);
 

@@ -1,5 +1,8 @@
 // Keeps relative times and countdowns current, by the server's clock and not the browser's.
 
+// The server draws exact times in this zone.
+document.cookie = `recovery_zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/; max-age=31536000; samesite=lax`;
+
 const skew = Date.parse(document.documentElement.dataset.now) - Date.now();
 const UNITS = [[172800, 86400, "d"], [7200, 3600, "h"], [60, 60, "min"], [0, 1, "s"]];
 

@@ -1,14 +1,17 @@
 """The briefing: all that whoever claims a grant is told."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 
 import msgspec
 
 from recovery.domain.actions import Action, Outcome
 from recovery.domain.answers import Answer, Instruction
-from recovery.domain.assessment import Assessment
+from recovery.domain.assessment import Assessment, assess_workflow
 from recovery.domain.grants import GrantKind
 from recovery.domain.receipts import Receipt, Source
+from recovery.domain.records import Own, Record, own_record
+from recovery.domain.runs import Run
 from recovery.domain.values import JsonObject
 
 _INSTRUCTIONS = {
@@ -53,6 +56,19 @@ def brief(assessment: Assessment, kind: GrantKind) -> Briefing:
         {name: float(max(limit - used.get(name, Decimal()), Decimal())) for name, limit in allowed.items()},
         run.facts.parent,
     )
+
+
+def bequest(run: Run) -> JsonObject:
+    """What a successor's first record takes over from it."""
+    return {"parent": run.name, "owner": run.owner, "limits": run.facts.opening.get("limits")}
+
+
+def brief_successor(run: Run, records: Sequence[Record]) -> Briefing:
+    """What a new run's worker would be told, if this run were replaced now. `records` are those of its lineage."""
+    workflow, name = run.facts.workflow, f"{run.name}\0"  # No real run has such a name.
+    number = max((record.number for record in records), default=0) + 1
+    created = own_record(workflow, name, Own.CREATED, bequest(run), at=run.now, number=number)
+    return brief(assess_workflow(workflow, [*records, created], run.policy, run.now)[name], GrantKind.NEW_RUN)
 
 
 def granted_permissions(assessment: Assessment, kind: GrantKind) -> list[str]:

@@ -4,12 +4,15 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 
+from recovery.domain.records import Record
 from recovery.domain.values import digest
-from recovery.models import Action, Actor, Claim, Lookup, PolicyVersion, Proposal, Run, User
+from recovery.models import Action, Actor, Claim, Lookup, PolicyVersion, Proposal, Run, StoredRecord, User
 from recovery.selectors import queues
 from recovery.selectors.runs import RunView, runs_visible_to
+
+MOST_RECENT_RECORDS = 200
 
 
 def doubts(actor: Actor) -> QuerySet[Action]:
@@ -45,6 +48,20 @@ def pulse(run: Run, action: Action | None) -> str:
     asking = list(Lookup.objects.filter(action=action).values_list("due_at")) if action else []
     stored = [run.moves, run.last_number, run.policy_revision, run.state, run.blockers, run.due_at]
     return digest(repr([stored, proposals, asking]))[:16]
+
+
+def _records_of_its_lineage(run: Run) -> QuerySet[StoredRecord]:
+    return StoredRecord.objects.filter(run__in=Run.objects.filter(workflow=run.workflow, root=run.root))
+
+
+def newest_record(run: Run) -> int:
+    return _records_of_its_lineage(run).aggregate(newest=Max("id"))["newest"] or 0
+
+
+def records_after(run: Run, id: int) -> list[Record]:
+    """The last of those that its lineage has gained since, in the order of their arrival."""
+    later = _records_of_its_lineage(run).filter(pk__gt=id).exclude(type="heartbeat").order_by("-id")
+    return [each.record for each in later[:MOST_RECENT_RECORDS]][::-1]
 
 
 def open_proposals(run: Run) -> QuerySet[Proposal]:

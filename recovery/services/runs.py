@@ -5,7 +5,7 @@ from itertools import count
 
 from recovery.domain import decisions, fields
 from recovery.domain.assessment import Assessment
-from recovery.domain.briefing import granted_permissions
+from recovery.domain.briefing import bequest, granted_permissions
 from recovery.domain.errors import Refused
 from recovery.domain.grants import GrantKind
 from recovery.domain.records import Own
@@ -57,8 +57,7 @@ def new_run(*, actor: Actor, run: Run, version: int, reason: str, name: str = ""
             raise Refused("name_taken", f"The workflow already has a run named {name}.")
         decision.detail |= {"successor": name, "test": verdict_report(decision.assessment)}
         decision.write(Own.FENCED, {**_fence(decision.assessment), "reason": why})
-        limits = old.facts.opening.get("limits")
-        decision.write(Own.CREATED, {"parent": old.name, "owner": old.owner, "limits": limits, "reason": why}, run=name)
+        decision.write(Own.CREATED, {**bequest(old), "reason": why}, run=name)
         decision.write(Own.GRANT_ISSUED, {**_grant(decision, GrantKind.NEW_RUN, name), "epoch": 0}, run=name)
     return store.rows[name]
 

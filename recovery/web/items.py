@@ -14,7 +14,10 @@ from recovery.domain.errors import BadInput, Refused
 from recovery.models import Action, Actor, Proposal, Run
 from recovery.selectors import pages
 from recovery.selectors.runs import RunView, view_of
+from recovery.services.bulk.operations import operations_for
+from recovery.web.filtering import filter_form
 from recovery.web.http import Context, actor_of, fragment_wanted, number, page_of, status_of
+from recovery.web.panes.team import moved_since, team
 from recovery.web.queues import Place
 
 Row = TypeVar("Row", Run, Action, Proposal)
@@ -74,15 +77,18 @@ class Item(Generic[Row]):
         return self._render(request, row)
 
     def context(self, request: HttpRequest, row: Row, place: Place) -> Context:
-        pulse, view = _pulse(row), view_of(run_of(row))
+        pulse, newest, view = _pulse(row), pages.newest_record(run_of(row)), view_of(run_of(row))
         return {
             "kind": self.kind,
             "row": row,
             "pulse": pulse,
+            "seen": f"{newest}-{view.policy.revision(view.row.workflow)}",
             "view": view,
             "run": view.assessment.run,
             "item_url": place.url(self.kind, row.pk),
             "open": row.pk if place.queue.kind == self.kind else run_of(row).pk if place.queue.kind == "run" else "",
+            **moved_since(request.POST.get("seen") or request.GET.get("seen", ""), view),
+            **({} if isinstance(row, Proposal) else team(actor_of(request), row)),
             **self.pane(actor_of(request), row, view, request.GET),
         }
 
@@ -91,7 +97,8 @@ class Item(Generic[Row]):
         context = {"place": place, "error": error, "typed": request.POST, **self.context(request, row, place)}
         if fragment_wanted(request):
             return desk(request, f"items/{self.kind}.html", context, status)
-        return desk(request, "desk.html", context | listing(request, place), status)
+        context |= listing(request, place) | filter_form(actor_of(request), place)
+        return desk(request, "desk.html", context, status)
 
     def decision(self, decide: Callable[[Post[Row]], Done | HttpResponse]) -> View:
         """A view that decides. If it is refused, the item is shown afresh with the reason and what was typed."""
@@ -127,7 +134,8 @@ def _pulse(row: Run | Action | Proposal) -> str:
 
 def listing(request: HttpRequest, place: Place) -> Context:
     page = page_of(place.rows(actor_of(request)), str(place.page))
-    return {"place": place, "section": place.queue.name, "page": page}
+    operations = operations_for(actor_of(request), place.queue.kind)
+    return {"place": place, "section": place.queue.name, "page": page, "operations": operations}
 
 
 def desk(request: HttpRequest, template: str, context: Context, status: int = 200) -> HttpResponse:

@@ -9,7 +9,7 @@ from django.http import HttpRequest, QueryDict
 from django.urls import reverse
 from django.utils.http import urlencode
 
-from recovery.models import Actor
+from recovery.models import Actor, Run
 from recovery.selectors import filters, pages, queues
 from recovery.web.http import number
 
@@ -73,7 +73,8 @@ class Place:
 
     @property
     def problems(self) -> list[str]:
-        errors = FILTERS[self.queue.kind](dict(self.filters)).errors if self.filters else {}
+        no_rows = Run.objects.none()  # Only the values are judged.
+        errors = FILTERS[self.queue.kind](dict(self.filters), no_rows).errors if self.filters else {}
         return [f"The filter `{name}` cannot be read: {' '.join(causes)}" for name, causes in errors.items()]
 
     @property

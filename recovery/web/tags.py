@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 
-from recovery.domain.times import format_time, show_time
+from recovery.domain.times import format_time, parse_time
 from recovery.domain.values import Json, as_text
 from recovery.models import Role
 from recovery.selectors.destinations import count_paused
@@ -25,7 +25,9 @@ MOMENT = timedelta(seconds=5)
 register = template.Library()
 register.filter("label", words.label)
 register.filter("text", as_text)
-register.filter("utc", show_time)
+register.filter("as_time", parse_time)
+register.filter("local", words.local_time)
+register.filter("duration", words.duration)
 
 
 @register.filter
@@ -38,7 +40,7 @@ def pretty(value: Json) -> str:
 @register.filter
 def sentence(text: object) -> SafeString:
     """A reason from the rules, which put names between backticks."""
-    return SafeString(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(words.sentence(text))))
+    return SafeString(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(words.in_local_time(words.sentence(text)))))
 
 
 @register.filter
@@ -48,18 +50,23 @@ def pairs(value: Json) -> list[tuple[str, Json]]:
 
 
 @register.filter
+def tone(name: str) -> str:
+    return words.TONES.get(name, "plain")
+
+
+@register.filter
 def badge(name: str, text: str = "") -> SafeString:
-    return format_html('<span class="badge {}">{}</span>', words.TONES.get(name, "plain"), text or words.label(name))
+    return format_html('<span class="badge {}">{}</span>', tone(name), text or words.label(name))
 
 
 def _time(time: datetime, style: str, text: str) -> SafeString:
     element = '<time datetime="{}" title="{}" data-style="{}">{}</time>'
-    return format_html(element, format_time(time), show_time(time), style, text)
+    return format_html(element, format_time(time), words.local_time(time), style, text)
 
 
 @register.filter
 def exact(time: datetime) -> SafeString:
-    return format_html('<time class="muted" datetime="{}">{}</time>', format_time(time), show_time(time))
+    return format_html('<time class="muted" datetime="{}">{}</time>', format_time(time), words.local_time(time))
 
 
 @register.filter
@@ -112,7 +119,8 @@ def confirmation(context: template.Context, form: str) -> Context:
 @register.inclusion_tag("parts/signed.html", takes_context=True)
 def signed(context: template.Context, form: str) -> Context:
     """The hidden fields of a decision: which form it is, and the version that the page showed."""
-    return {"form": form, "version": context["view"].version, "csrf_token": context["csrf_token"]}
+    shown = {"version": context["view"].version, "seen": context.get("seen", "")}
+    return {"form": form, **shown, "csrf_token": context["csrf_token"]}
 
 
 @register.inclusion_tag("parts/sections.html", takes_context=True)

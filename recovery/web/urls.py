@@ -4,10 +4,31 @@ from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import path
 from django.views.decorators.http import require_safe
 
-from recovery.web.views import accounts, actions, admin, approvals, destinations, lists, runs, sources, tokens, uploads
+from recovery.web.views import (
+    accounts,
+    actions,
+    admin,
+    approvals,
+    bulk,
+    destinations,
+    lists,
+    overview,
+    runs,
+    sources,
+    teamwork,
+    tokens,
+    uploads,
+    webhooks,
+)
 
 urlpatterns = [
-    path("", lists.home, name="home"),
+    path("", overview.home, name="home"),
+    path("search/", overview.search, name="search"),
+    path("blockers/", overview.blockers, name="blockers"),
+    path("filters/save/", teamwork.save_filter, name="save_filter"),
+    path("filters/remove/", teamwork.forget_filter, name="forget_filter"),
+    *teamwork.routes,
+    *bulk.routes,
     path("login/", LoginView.as_view(template_name="accounts/login.html"), name="login"),
     path("logout/", LogoutView.as_view(), name="logout"),
     path("setup/<str:token>/", accounts.setup, name="setup"),
@@ -24,6 +45,9 @@ urlpatterns = [
     path("users/", admin.users, name="users"),
     path("destinations/", destinations.destinations, name="destinations"),
     path("destinations/test/", destinations.test, name="test_destination"),
+    path("webhooks/", webhooks.webhooks, name="webhooks"),
+    path("webhooks/<int:pk>/", webhooks.log, name="webhook"),
+    path("webhooks/<int:pk>/remove/", webhooks.remove, name="remove_webhook"),
     path("tokens/", tokens.tokens, name="tokens"),
     path("tokens/revoke/", tokens.revoke, name="revoke_token"),
     path("actions/<int:pk>/", require_safe(actions.ACTION.page), name="action"),

@@ -1,6 +1,10 @@
 """The pages' words for the rules' names, and the tone in which each is drawn."""
 
-from datetime import timedelta
+import re
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from django.utils import timezone
 
 LABELS = {
     "happened": "It happened",
@@ -22,14 +26,14 @@ LABELS = {
 }
 
 _TONES = {
-    "good": "healthy unchanged completed ready pass found granted has_receipt checked seconded stored",
+    "good": "healthy unchanged completed ready pass found granted has_receipt checked seconded stored delivered done",
     "warn": "failing unreadable outcome_unknown unknown expired open interrupted assumed mismatched untrusted late",
     "bad": "paused changed blocked fail failed conflict denied rejected refused unrecoverable not_met error duplicate "
     "possible_duplicate contradiction unapproved after_fence owed",
-    "busy": "running resuming in_flight pending awaiting_approval waiting deferred absent handed_off",
+    "busy": "running resuming in_flight pending awaiting_approval waiting deferred absent handed_off proposed",
     "void": "revoked withdrawn declined",
 }
-TONES = {name: tone for tone, names in _TONES.items() for name in names.split()}
+TONES = {name: tone for tone, names in _TONES.items() for name in names.split()} | {"given up": "bad"}
 
 EVENTS = {
     "run.started": "Run started",
@@ -50,6 +54,23 @@ EVENTS = {
     "import.whole": "Whole file imported",
 }
 
+BLOCKERS = {
+    "lifecycle": "they cannot go on, and need a new run or to be abandoned",
+    "worker": "their workers may not be gone",
+    "checkpoint": "their checkpoints are missing, expired or incomplete",
+    "version": "policy does not list their versions",
+    "history": "records are missing or in conflict",
+    "effects": "an action is in doubt, or may be hidden",
+    "approvals": "an action waits for an approver",
+    "authority": "their permissions do not fit today’s policy",
+    "evidence": "an input has changed, or cannot be read",
+    "workspace": "a file is missing or has changed",
+    "limits": "a limit is used up, or a guardrail tripped",
+    "objective": "their objectives are withdrawn or not on record",
+    "next_action": "their next steps are unknown or not allowed",
+}
+
+_UTC_TIME = re.compile(r"\b(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) UTC\b")
 _UNITS = ((172_800, 86_400, "d"), (7200, 3600, "h"), (60, 60, "min"), (0, 1, "s"))
 
 
@@ -62,6 +83,24 @@ def sentence(text: object) -> str:
     """With a capital, unless it begins with a name that a capital would change."""
     words = str(text)
     return words[:1].upper() + words[1:] if words.partition(" ")[0].rstrip(",:").isalpha() else words
+
+
+def local_time(time: datetime) -> str:
+    with suppress(OverflowError):
+        time = timezone.localtime(time)
+    return f"{time:%Y-%m-%d %H:%M:%S %Z}"
+
+
+def in_local_time(text: str) -> str:
+    """The rules' sentences give their times in UTC."""
+
+    def convert(found: re.Match[str]) -> str:
+        try:
+            return local_time(datetime.fromisoformat(f"{found[1]}Z"))
+        except ValueError:
+            return found[0]
+
+    return _UTC_TIME.sub(convert, text)
 
 
 def duration(span: timedelta) -> str:

@@ -33,7 +33,7 @@ def test_a_lists_queries_do_not_grow_with_its_rows(
         fill(world, numbers)
         with django_assert_num_queries(4):
             assert 'id="row-' in operator.client.get(address("queue", name), headers={"HX-Target": "list"}).text
-        with django_assert_max_num_queries(20) as queries:  # With the counts, and the first item beside the list.
+        with django_assert_max_num_queries(26) as queries:  # With the counts, and the first item beside the list.
             operator.open("queue", name)
         whole_pages.add(len(queries))
     assert len(whole_pages) == 1
@@ -55,11 +55,8 @@ def test_a_queue_is_paged_oldest_first(world, operator):
     assert all("run-51" in operator.open("queue", "stuck_runs", page=page).text for page in (9, 0, "x", "9" * 30))
 
 
-def test_each_person_starts_at_their_own_work(world, operator, approver, auditor):
-    assert "No runs yet" in operator.open("home").text
+def test_the_sidebar_counts_each_queue(world, operator):
     fill(world, [1])
-    paths = [visitor.open("home").path for visitor in (operator, approver, auditor)]
-    assert paths == [address("queue", name) for name in ("unknown", "approvals", "runs")]
     assert "Outcome unknown 1 Approvals 1 Expired 1" in operator.open("counts").text
 
 

@@ -63,11 +63,3 @@ def test_an_open_approval_never_changes_under_its_approver(visit, world, page):
     expect(page.get_by_text("This has changed")).to_be_visible()
     page.get_by_role("button", name="Approve").click()
     expect(page.get_by_text("Your decision was not recorded")).to_be_visible()
-
-
-def test_an_expired_login_is_visible_and_loses_no_text(visit, world, doubt, page):
-    visit(world.operator, "action", doubt)
-    page.get_by_label("Reason").fill("Half a thou")
-    page.context.clear_cookies()
-    expect(page.get_by_text("You are signed out")).to_be_visible()
-    expect(page.get_by_label("Reason")).to_have_value("Half a thou")

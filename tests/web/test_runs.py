@@ -99,7 +99,7 @@ def test_one_of_two_conflicting_records_is_kept(world, operator, approver):
 
 def test_an_auditor_exports_the_log_and_each_export_is_logged(auditor, run):
     page = auditor.open("run", run)
-    assert set(page.buttons) == {"Sign out", "Export recovery log"}
+    assert set(page.buttons) == {"Sign out", "Close", "Apply filter", "Export recovery log"}
     logs = [json.loads(page.press("Export recovery log").html) for _ in range(2)]
     assert [len(log["decisions"]) for log in logs] == [1, 2]
     assert "Log exported by auditor" in auditor.open("audit").text

@@ -29,7 +29,7 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.words.append(data)
-        if self._button is not None and "disabled" not in self._button:
+        if self._button is not None and "disabled" not in self._button and self._button.get("type") != "button":
             self.buttons[data] = self._button.get("formaction") or self._form["action"], self._form["fields"]
         self._button = None
 

@@ -3,6 +3,7 @@
 from itertools import groupby
 
 from django.http import Http404, QueryDict
+from django.utils import timezone
 
 from recovery import models
 from recovery.domain.actions import Action
@@ -13,6 +14,8 @@ from recovery.domain.flags import MEANINGS
 from recovery.domain.receipts import Receipt, Source
 from recovery.domain.records import Own
 from recovery.domain.report import argument_summary
+from recovery.domain.times import show_time
+from recovery.domain.values import as_text
 from recovery.models import Actor, Role
 from recovery.selectors import pages
 from recovery.selectors.destinations import pause_of
@@ -23,6 +26,7 @@ from recovery.web.http import Context
 
 RECENT_ANSWERS = 4
 
+_KEYS = {Disposition.HAPPENED: "h", Disposition.DID_NOT_HAPPEN: "n", Disposition.SKIP: "s", Disposition.UNDONE: "u"}
 _EFFECTS = {
     Disposition.HAPPENED: "The agent is handed its result, and it is not sent again.",
     Disposition.DID_NOT_HAPPEN: "It is sent again when the run goes on.",
@@ -42,6 +46,7 @@ def about(actor: Actor, action: Action) -> Context:
     answers = action.rulings_of(Own.LOOKED_UP)
     return {
         "action": action,
+        "title": (actor.sees_arguments and action.title) or action.plan.tool or action.key,
         "summary": argument_summary(action.plan.arguments) if actor.sees_arguments else "",
         "receipts": [(each, actor.sees_arguments or not _is_a_result(each)) for each in action.receipts],
         "all_answers": answers,
@@ -54,11 +59,27 @@ def _is_a_result(receipt: Receipt) -> bool:
     return receipt.source == Source.WORKER and not receipt.record.epoch
 
 
+def _quote(action: Action) -> Context | None:
+    """The last answer as a reason. It names no values, since those who may not see arguments read reasons too."""
+    answers = [each for each in action.rulings_of(Own.LOOKED_UP) if not (each.get("error") or each.get("void"))]
+    if not answers:
+        return None
+    last = answers[-1]
+    said = f"{last['destination']} answered “{last['answer']}” at {show_time(last.at)}"
+    if differing := [each["argument"] for each in last.get("differences", [])]:
+        said += f", with another {', '.join(differing)}"
+    if last.get("effects", 0) > 1:
+        said += f", and has {last['effects']} such effects"
+    receipts = last.get("receipts", [])
+    receipt = last.get("receipt", receipts[0] if len(receipts) == 1 else "")
+    return {"reason": f"{said}.", "receipt": as_text(receipt)}
+
+
 def pane(actor: Actor, row: models.Action, view: RunView, query: QueryDict) -> Context:
     action = action_in(view, row.key)
     settle, lookup = view.policy.settle(row.workflow, action.plan.tool), pages.lookup_of(row)
     inquiry = inquiry_of(action, view.policy)
-    options = [(each.value, _EFFECTS[each], option(action, each, settle)) for each in Disposition]
+    options = [(each.value, _KEYS[each], _EFFECTS[each], option(action, each, settle)) for each in Disposition]
     return about(actor, action) | {
         "in_doubt": is_doubt(action),
         "flags": [(flag, MEANINGS[name], f"flag-{name}") for name, flag in action.flags.items()],
@@ -66,6 +87,8 @@ def pane(actor: Actor, row: models.Action, view: RunView, query: QueryDict) -> C
         "pause": lookup and pause_of(view.policy.rules.destinations.get(lookup.destination)),
         "asking": lookup and lookup.due_at and lookup.due_at <= view.lineages.now,
         "needs_window": inquiry and inquiry.needs_window,
+        "quote": _quote(action),
+        "zone": timezone.get_current_timezone_name(),
         "window": window_of(action),
         "dispositions": action.rulings_of(Own.DISPOSED),
         "acknowledgements": action.rulings_of(Own.ACKNOWLEDGED),

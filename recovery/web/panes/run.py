@@ -19,6 +19,7 @@ from recovery.selectors import pages
 from recovery.selectors.runs import RunView
 from recovery.services.settling import accepts_risk_alone
 from recovery.web.http import Context, page_of
+from recovery.web.panes import foresight
 from recovery.web.panes.probes import probes
 from recovery.web.panes.timeline import events
 from recovery.web.words import label
@@ -31,6 +32,7 @@ _DECISIONS = {
     "new_run": ("New run", "Start a new run", "Close it, and start a successor that inherits its effects and doubts."),
     "abandon": ("Abandon", "Abandon the run", "Close it for good. Its unknown actions stay in the queue."),
 }
+_KEYS = {"stop": "p", "refresh": "f", "new_run": "w", "abandon": "b"}
 # Which forms a failed check links to.
 _FORMS = {
     "lifecycle": ("new_run", "abandon"),
@@ -57,7 +59,7 @@ def pane(actor: Actor, row: models.Run, view: RunView, query: QueryDict) -> Cont
         "attestable": [] if run.ending else [each for each in assessment.verdict.checks.values() if each.attestable],
         "cannot_decide": actor.why_not_decide(Role.OPERATOR, row.workflow),
         "cannot_resume": why_not["resume"],
-        "decisions": [(name, *words, why_not[name]) for name, words in _DECISIONS.items()],
+        "decisions": [(name, *words, _KEYS[name], why_not[name]) for name, words in _DECISIONS.items()],
         "alone": accepts_risk_alone(actor, row.workflow, view.lineages.rules),
         "audits": actor.has(Role.AUDITOR, row.workflow),
         "administers": actor.has(Role.ADMIN),
@@ -68,9 +70,27 @@ def pane(actor: Actor, row: models.Run, view: RunView, query: QueryDict) -> Cont
         "chain": _chain(view),
         "damage": _damage(view),
         "proposals": pages.open_proposals(row),
-        "timeline": page_of(events(view), query.get("events")),
+        **_timeline(view, query),
+        **foresight.comparisons(view),
+        **({} if actor.why_not_decide(Role.OPERATOR, row.workflow) else _briefings(view, why_not, query)),
         **_actions(view, query),
         **_grant(view),
+    }
+
+
+def _timeline(view: RunView, query: QueryDict) -> Context:
+    """`shown` repeats what the address asked for, so that a page drawn again stays as it was."""
+    only_problems = "problems" in query
+    listed = [each for each in events(view) if each.is_problem or not only_problems]
+    shown = ("&problems=1" if only_problems else "") + ("&told=new_run" if "told" in query else "")
+    return {"timeline": page_of(listed, query.get("events")), "only_problems": only_problems, "shown": shown}
+
+
+def _briefings(view: RunView, why_not: dict[str, str], query: QueryDict) -> Context:
+    return {
+        "asked": query.get("told"),
+        "told_on_resume": None if why_not["resume"] else foresight.told_on_resume(view),
+        "told_on_new_run": None if why_not["new_run"] else foresight.told_on_new_run(view, asked="told" in query),
     }
 
 

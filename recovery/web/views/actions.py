@@ -3,6 +3,7 @@
 from datetime import datetime
 
 import msgspec
+from django.utils import timezone
 
 from recovery.domain.attempts import Disposition
 from recovery.domain.dispositions import Choice
@@ -71,12 +72,14 @@ def ask_again(post: Post[Action]) -> Done:
 
 @ACTION.decision
 def set_window(post: Post[Action]) -> Done:
-    settling.set_window(**post.on_run, key=post.row.key, since=_utc(post["since"]), until=_utc(post["until"]))
+    settling.set_window(**post.on_run, key=post.row.key, since=_time(post["since"]), until=_time(post["until"]))
     return Done("The window is recorded, and the destination will be asked about it.")
 
 
-def _utc(typed: str) -> datetime:
-    """A browser's date and time field gives no zone."""
+def _time(typed: str) -> datetime:
+    """A browser's date and time field gives no zone, so it is in the one that the page named."""
     if not typed:
         raise BadInput("give both ends of the window")
-    return parse_time(typed.removesuffix("Z") + "Z")
+    as_utc = parse_time(typed.removesuffix("Z") + "Z")
+    offset = timezone.get_current_timezone().utcoffset(as_utc.replace(tzinfo=None))
+    return parse_time(as_utc.replace(tzinfo=timezone.get_fixed_timezone(offset or 0)).isoformat())
