@@ -28,6 +28,7 @@ class Actor:
     sees_arguments: bool = True
     email: str = ""
     user_id: int | None = None
+    token: str = ""  # The name of the token that it came by, if any.
 
     @classmethod
     def system(cls, name: str, *roles: Role) -> "Actor":

@@ -52,7 +52,7 @@ class Token(models.Model):
         """Its user, with today's roles narrowed to its workflows. Any other kind of token holds no role."""
         if not self.user:
             return Actor(self.name, frozenset(), sees_arguments=False)
-        whole = self.user.actor
+        whole = replace(self.user.actor, token=self.name)
         if not self.workflows:
             return whole
         roles = {(role, each) for role in Role for each in self.workflows if whole.has(role, each)}

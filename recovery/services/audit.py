@@ -14,6 +14,7 @@ from recovery.services.locks import is_deadlock
 
 def record(kind: str, actor: Actor, detail: JsonObject, *, run: Run | None = None, refused: bool = False) -> None:
     workflow = run.workflow if run else ""
+    detail = {**detail, "by_token": actor.token or None}
     AuditEntry.objects.create(
         kind=kind,
         refused=refused,

@@ -19,6 +19,7 @@ def test_an_operator_settles_resumes_claims_and_gets_the_decision_file(api, worl
     run = world.load(Journal().started().checkpoint(evidence=evidence).dispatched())
     said = {"action": KEY, "disposition": "happened", "receipt": "re_9", "result": {"ok": True}, **WHY}
     assert ok(api.operator.decide(run, "dispose", **said))["run"]["verdict"] == "ready"
+    assert world.last_entry().detail["by_token"]
     resumed = ok(api.operator.decide(run, "resume", objective_applies=True))["run"]
     (item,) = resumed["deferred"]
     claim = {"version": resumed["version"], "supplied": {item["id"]: item["expected"]}}
