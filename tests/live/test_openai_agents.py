@@ -80,22 +80,5 @@ class TestOpenAIAgents(Contract):
         assert "already done" in fork("work", **script).ended()
         assert_paid_once(stage)
 
-    def test_a_call_that_the_state_is_past_is_made_again_if_a_person_says_so(self, stage, fork):
-        script = {"turns": [[PAY], [("pay-2", "issue_refund", {"order_id": "9", "amount_cents": 100})]]}
-        stage.policy(stale_after="10m", lookup=False, second_person=False)
-        agent = fork("start", gated=True, **script)
-        stage.approve(RUN)
-        stage.wait(RUN, lambda run: len(run["actions"]) == 2 and any(each["request"] for each in run["actions"]))
-        agent.process.kill()
-        agent.killed()
-        stage.report_gone(RUN)
-        stage.deny(RUN)
-        undo = {"disposition": "undone", "reference": "reversal-1", "again": True, "confirmation": "I accept"}
-        stage.decide(RUN, "dispose", action="refund:1042", **undo)
-        stage.approve(RUN)
-        stage.resume(RUN)
-        fork("work", gated=True, **script).ended()
-        assert (stage.run(RUN)["state"], len(stage.paid(1042)), stage.paid(9)) == ("completed", 2, [])
-
     def test_a_tool_that_no_permit_can_cover_is_refused_by_name(self, fork):
         assert "shell cannot be sent through permits" in fork("start", shape="shell", unprotected_tools=()).ended(1)

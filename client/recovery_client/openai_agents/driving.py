@@ -87,7 +87,8 @@ class Drive:
         except OSError as error:
             raise RunStopped("state_not_saved", f"the agent's state was not saved: {describe(error)}") from error
         step = result.interruptions[0].name if result.interruptions else "finish"
-        await self._run.acheckpoint(**fields, **CheckpointFields(next_action={"step": step or "continue"}))
+        fields["next_action"] = {"step": step or "continue"}
+        await self._run.acheckpoint(**fields)
         files = self._folder.files_of(fields["state"], document)
         for path in self._files - files:
             path.unlink(missing_ok=True)

@@ -11,7 +11,7 @@ from recovery_client.agent_loops.calls import Keys, Notice, ask_approvers, make_
 from recovery_client.calls import Call
 from recovery_client.openai_agents.tools import call_of, guard_of, is_agent
 from recovery_client.runs import Run
-from recovery_client.values import to_json
+from recovery_client.values import Json, to_json
 
 Leg = Callable[[], Awaitable[RunResult]]
 
@@ -58,7 +58,14 @@ def _arguments(item: ToolApprovalItem) -> str:
     raw = to_json(item.raw_item)
     if isinstance(raw.get("arguments"), str):
         return str(raw["arguments"])
-    return json.dumps({name: raw[name] for name in ("action", "operation", "operations", "input") if name in raw})
+    return json.dumps(_without_nulls({name: raw.get(name) for name in ("action", "operation", "operations", "input")}))
+
+
+def _without_nulls(value: Json) -> Json:
+    """A saved call lacks the unset fields that it had when it was made, and must still have the same key."""
+    if isinstance(value, dict):
+        return {name: _without_nulls(each) for name, each in value.items() if each is not None}
+    return [_without_nulls(each) for each in value] if isinstance(value, list) else value
 
 
 def _decide(state: RunState[Any], item: ToolApprovalItem, refusal: Notice | None) -> None:

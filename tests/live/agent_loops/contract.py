@@ -5,6 +5,7 @@ import pytest
 from tests.live.agent_loops.forks import forks
 from tests.live.agent_loops.shop import PAY
 from tests.live.harness import PATIENT
+from tests.support.processes import wait_for
 
 RUN, KEY = "order-1042", "refund:1042"
 POINTS = ("asking", "between-saves", "before-permit", "after-permit", "after-effect", "after-receipt")
@@ -21,6 +22,13 @@ def assert_paid_once(stage, order="1042", run=None):
     assert (run["state"], run["damage"], run["needs_a_person"]) == ("completed", [], False)
     (refund,) = stage.paid(order)
     return refund
+
+
+def is_disposed(stage, **order):
+    """A retry is too early until the last attempt can no longer land."""
+    run = stage.run(RUN)
+    order |= {"version": run["version"], "reason": "Checked by hand"}
+    return stage.site.request("POST", f"/runs/{run['id']}/dispose", json=order).is_success
 
 
 def used(stage, name=RUN):
@@ -119,6 +127,23 @@ class Contract:
         stage.resume(RUN)
         assert "(skipped)" in fork("work").ended()
         assert (stage.run(RUN)["state"], stage.paid()) == ("completed", [])
+
+    def test_a_call_that_the_state_is_past_is_made_again_if_a_person_says_so(self, stage, fork):
+        script = {"turns": [[PAY], [("pay-2", "issue_refund", {"order_id": "9", "amount_cents": 100})]]}
+        stage.policy(stale_after="10m", lookup=False, second_person=False)
+        agent = fork("start", gated=True, **script)
+        stage.approve(RUN)
+        stage.wait(RUN, lambda run: len(run["actions"]) == 2 and any(each["request"] for each in run["actions"]))
+        agent.process.kill()
+        agent.killed()
+        stage.report_gone(RUN)
+        stage.deny(RUN)
+        undo = {"disposition": "undone", "reference": "reversal-1", "again": True, "confirmation": "I accept"}
+        wait_for(lambda: is_disposed(stage, action=KEY, **undo))
+        stage.approve(RUN)
+        stage.resume(RUN)
+        fork("work", gated=True, **script).ended()
+        assert (stage.run(RUN)["state"], len(stage.paid(1042)), stage.paid(9)) == ("completed", 2, [])
 
     def test_a_fenced_worker_stops_without_paying(self, stage, fork):
         agent = fork("start", hold_at="before-permit")
