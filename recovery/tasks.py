@@ -3,6 +3,7 @@
 from celery import shared_task
 
 from recovery.services import draining, events, lanes, polling, resuming, sweeping, tallies, upload_queue, webhooks
+from recovery.services.bulk import working
 
 BATCHES_PER_SWEEP = 10
 
@@ -16,6 +17,7 @@ def sweep() -> None:
     webhooks.wake_due_webhooks()
     upload_queue.wake_due_uploads()
     polling.wake_due_sources()
+    working.wake_due_jobs()
     tallies.fold_tallies()
 
 
@@ -32,6 +34,11 @@ def deliver(webhook_id: int) -> None:
 @shared_task
 def import_upload(upload_id: int) -> None:
     upload_queue.import_upload(upload_id)
+
+
+@shared_task
+def work_on_bulk_job(job_id: int) -> None:
+    working.work_on(job_id)
 
 
 @shared_task

@@ -12,6 +12,7 @@ versions = ["2"]
 permissions = [{permissions}]
 
 [workflows.supplier-payouts.tools.pay_invoice]
+title = "Payment of {{amount_cents:cents}} EUR to {{supplier}}, invoice {{invoice}}"
 permission = "bank.transfer"
 """
 REVOCATION = _SUPPLIER_PAYOUTS.format(permissions='"invoices.read"')

@@ -48,8 +48,7 @@ class Decision:
 
     def confirm_alone(self, confirmation: str) -> None:
         """Where policy lets one person do both, they confirm by typing, and the log says so."""
-        if confirmation.strip().casefold() != CONFIRMATION.casefold():
-            raise Refused("unconfirmed", f'No second person checks this. To go on, type "{CONFIRMATION}".')
+        require_confirmation(confirmation)
         self.detail["self_approved"] = True
 
     def write(self, type: str, body: JsonObject, *, run: str | None = None) -> None:
@@ -60,6 +59,11 @@ class Decision:
         self.detail["records"] = [*self.detail.get("records", []), *(record.digest for record in self.records)]
         self.assessment = self.store.save()[self.name]
         self.records = []
+
+
+def require_confirmation(typed: str) -> None:
+    if typed.strip().casefold() != CONFIRMATION.casefold():
+        raise Refused("unconfirmed", f'No second person checks this. To go on, type "{CONFIRMATION}".')
 
 
 def refuse_if(refusal: Refused | None) -> None:

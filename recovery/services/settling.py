@@ -6,8 +6,7 @@ from datetime import datetime
 
 import msgspec
 
-from recovery.domain.attempts import Disposition
-from recovery.domain.dispositions import Choice, disposition_body, evidence_basis, option
+from recovery.domain.dispositions import Choice, disposition_body, evidence_basis
 from recovery.domain.errors import BadInput, Refused
 from recovery.domain.history import damage_of, rivals_at
 from recovery.domain.policy import WorkflowPolicy
@@ -16,7 +15,7 @@ from recovery.domain.times import CLOCK_SKEW, format_time
 from recovery.domain.values import JsonObject, canonical, digest
 from recovery.models import Actor, Proposal, Role, Run
 from recovery.readers.redaction import mask_value
-from recovery.selectors.proposals import basis_of
+from recovery.selectors.proposals import why_not_second
 from recovery.services.deciding import Decision, deciding, refuse_if
 
 MAX_RESULT_BYTES = 100_000
@@ -103,24 +102,12 @@ def second(*, actor: Actor, proposal: Proposal, version: int, reason: str = "") 
     """Agree to a risky decision, which takes effect now."""
     with deciding("proposal.seconded", actor, Role.APPROVER, proposal.run, version) as decision:
         _close(decision, proposal, Proposal.Status.SECONDED)
-        if proposal.maker_id == actor.user_id:
-            raise Refused("same_person", "You made this decision, so someone else must second it.")
         records = decision.store.records[decision.name].values()
-        if proposal.basis != basis_of(proposal, decision.assessment, records):
-            raise Refused(
-                "stale", "The evidence has moved since this was proposed. Decline it, so that it is decided anew."
-            )
+        refuse_if(why_not_second(actor, proposal, decision.assessment, records, decision.store.policy))
         if proposal.kind == Proposal.Kind.DISPOSE:
-            _check_again(decision, proposal)
+            decision.action(proposal.subject)  # Names it in the log.
         seconding = {"seconded_by": actor.name, "second_reason": decision.reason(reason, required=False) or None}
         decision.write(_RECORD_TYPES[proposal.kind], {**proposal.body, "by": proposal.maker.username, **seconding})
-
-
-def _check_again(decision: Decision, proposal: Proposal) -> None:
-    """The worker may have woken, or policy may have lengthened the wait, with no new evidence on the action."""
-    action, body = decision.action(proposal.subject), proposal.body
-    settle = decision.store.policy.settle(proposal.run.workflow, action.plan.tool)
-    refuse_if(option(action, Disposition(body["disposition"]), settle, again=bool(body["again"])).refusal)
 
 
 def decline(*, actor: Actor, proposal: Proposal, version: int, reason: str) -> None:

@@ -21,7 +21,7 @@ def statuses(world, row):
 
 def test_the_page_says_what_for_whom_and_until_when(approver, row):
     text = approver.open("approval", row).text
-    for words in ('order_id"1042"', "Forsupport", "Requested29 min ago", "Expiresin 30 min"):
+    for words in ('order_id"1042"', "Forsupport", "It has waited 29 min", "Expires in 30 min"):
         assert words in text
 
 
@@ -58,6 +58,19 @@ def test_a_granted_approval_can_be_revoked(world, approver, row):
     page = approver.open("approval", row)
     assert [page.press("Revoke", reason="Wrong order").status for _ in range(2)] == [200, 409]
     assert statuses(world, row) == ["revoked"]
+
+
+def test_expired_denied_and_revoked_differ_in_words_and_tone(world, approver, row):
+    world.wait(hours=1)
+    seen = [approver.open("approval", row)]
+    seen[0].press("Approve now")
+    approver.open("approval", row).press("Revoke", reason="Wrong order")
+    seen.append(approver.open("approval", row))
+    seen[1].press("Deny", reason="Paid by hand")
+    seen.append(approver.open("approval", row))
+    looks = [("Expired 29 min ago", "warn"), ("Revoked by approver", "void"), ("Denied by approver", "bad")]
+    for page, (words, tone) in zip(seen, looks, strict=True):
+        assert (words in page.text, f'class="verdict {tone}"' in page.html) == (True, True)
 
 
 def test_arguments_that_changed_behind_the_page_are_shown_and_not_approved(world, approver, row, journal):

@@ -30,7 +30,8 @@ class Page(HTMLParser):
     def handle_data(self, data):
         self.words.append(data)
         if self._button is not None and "disabled" not in self._button and self._button.get("type") != "button":
-            self.buttons[data] = self._button.get("formaction") or self._form["action"], self._form["fields"]
+            own = {self._button["name"]: self._button.get("value", "")} if "name" in self._button else {}
+            self.buttons[data] = self._button.get("formaction") or self._form["action"], self._form["fields"], own
         self._button = None
 
     def element(self, id):
@@ -40,8 +41,8 @@ class Page(HTMLParser):
         return next(given["href"] for tag, given in self.elements if tag == "a" and given["href"].startswith(start))
 
     def press(self, button, **typed):
-        address, fields = self.buttons[button]
-        return Page(self.visitor, self.visitor.client.post(address, fields | typed, follow=True))
+        address, fields, own = self.buttons[button]
+        return Page(self.visitor, self.visitor.client.post(address, fields | own | typed, follow=True))
 
 
 class Visitor:

@@ -5,18 +5,25 @@ from django.http import QueryDict
 from recovery.domain.history import damage_of, rivals_at
 from recovery.models import Actor, Proposal, Role
 from recovery.selectors import pages
-from recovery.selectors.proposals import basis_of
+from recovery.selectors.proposals import why_not_second
 from recovery.selectors.runs import RunView
 from recovery.web.http import Context
 from recovery.web.panes.action import about
+
+_EFFECTS = {
+    "did_not_happen": "the action is sent again when its run goes on",
+    "skip": "the run goes on without the action",
+    "undone": "the action counts as reversed, and is sent again when its run goes on",
+    "repair": "the run is judged without the records that are lost or left out",
+}
 
 
 def pane(actor: Actor, row: Proposal, view: RunView, query: QueryDict) -> Context:
     mine, records, facts = row.maker_id == actor.user_id, view.records, view.assessment.run.facts
     context = {
         "body": row.body,
-        "mine": mine,
-        "moved": row.basis != basis_of(row, view.assessment, records),
+        "effect": _EFFECTS[row.body.get("disposition", row.kind)],
+        "cannot_second": why_not_second(actor, row, view.assessment, records, view.policy),
         "cannot_decide": actor.why_not_decide(Role.OPERATOR if mine else Role.APPROVER, view.row.workflow),
     }
     if row.kind == Proposal.Kind.REPAIR:
