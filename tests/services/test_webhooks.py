@@ -1,6 +1,3 @@
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
-
 import pytest
 import standardwebhooks
 
@@ -8,32 +5,16 @@ from recovery.domain.errors import BadInput, Refused
 from recovery.models import Delivery
 from recovery.services import approvals, events, runs, webhooks
 from tests.support.journals import KEY, interrupted
-
-
-class Receiver(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["content-length"]))
-        self.server.received.append((dict(self.headers), body))
-        status, headers = self.server.replies.pop(0) if self.server.replies else (204, {})
-        self.send_response(status)
-        for name, value in headers.items():
-            self.send_header(name, value)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
+from tests.support.receivers import http_receiver
 
 
 @pytest.fixture
 def receiver(world, settings):
     settings.RECOVERY_WEBHOOK_HOSTS = ["127.0.0.1"]
     world.policy()
-    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        server.received, server.replies = [], []
-        server.webhook = webhooks.add_webhook(actor=world.admin, url=f"http://127.0.0.1:{server.server_port}/wake")
+    with http_receiver() as server:
+        server.webhook = webhooks.add_webhook(actor=world.admin, url=f"{server.url}/wake")
         yield server
-        server.shutdown()
 
 
 def sweep(world, receiver, **duration):
