@@ -70,6 +70,7 @@ class User(AbstractBaseUser):
     is_active = models.BooleanField(default=True)
     sees_arguments = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
+    deactivations = models.PositiveIntegerField(default=0)
 
     objects = UserManager()
 
@@ -79,6 +80,10 @@ class User(AbstractBaseUser):
     class Meta:
         # A run's owner is matched by name whatever its case, so two names must not differ by case alone.
         constraints = [models.UniqueConstraint(Lower("username"), name="one_user_per_name")]
+
+    def get_session_auth_hash(self) -> str:
+        """A session from before a deactivation must not come back to life with the account."""
+        return f"{super().get_session_auth_hash()}{self.deactivations or ''}"
 
     @cached_property
     def actor(self) -> Actor:
