@@ -51,6 +51,8 @@ def spy(monkeypatch, module, name):
 @pytest.fixture(params=Source.Kind)
 def lab(request, world, folder, monkeypatch):
     """An agent's database, registered as a source."""
+    # LangGraph's ids never go back in one process, but the clock does between tests, and killed children count apart.
+    monkeypatch.setattr("langgraph.checkpoint.base.id._last_v6_timestamp", None)
     if request.param == Source.Kind.FOLDER:
         add(world, folder)
         return Lab(folder)

@@ -1,7 +1,10 @@
 import pytest
 
+from recovery.domain.records import Own, Record
+from recovery.domain.snapshots import Call, Shown, Snapshot, snapshot_record
 from recovery.models import Run, Source
-from recovery.services import polling
+from recovery.services import polling, runs
+from recovery.services.store import append
 from tests.support.journals import interrupted
 from tests.web.visitors import address
 
@@ -43,3 +46,13 @@ def test_sources_are_for_admins(operator, source):
     assert operator.open("sources").status == 403
     assert operator.client.post(address("change_source", source) + "?do=remove").status_code == 403
     assert Source.objects.exists()
+
+
+def test_a_run_that_a_source_saw_move_has_a_page_and_can_be_stopped(world, operator):
+    snapshot = Snapshot("langgraph", "r", "ab", "unfinished", [Call("c1", "issue_refund", Shown.UNKNOWN)])
+    moved = Record("refunds", "moving", Own.MOVED.value, world.now, "moved", {})
+    append([snapshot_record("refunds", "moving", snapshot, at=world.now), moved])
+    page = operator.open("run", run := Run.objects.get())
+    assert (page.status, run.state, world.counts()) == (200, "running", {})
+    world.do(runs.stop, run)
+    assert world.counts() == {"unknown": 1, "stuck_runs": 1}
