@@ -17,19 +17,21 @@ from recovery import models
 from recovery.api import paging
 from recovery.api.base import PersonEndpoint
 from recovery.api.details import ActionDetail, RunDetail, Version, action_detail, run_detail
-from recovery.api.rows import ActionRow, AuditRow, ProposalRow, RecordRow, RunRow
+from recovery.api.rows import ActionRow, AuditRow, CommentRow, ProposalRow, RecordRow, RunRow
 from recovery.domain.errors import BadInput
 from recovery.models import Actor, Role
 from recovery.selectors import filters, queues
 from recovery.selectors.logs import audit_entries_visible_to
 from recovery.selectors.proposals import basis_of
 from recovery.selectors.runs import runs_visible_to, view_of
+from recovery.selectors.teamwork import comments_on
 
 _KINDS = {
     RunRow: (models.Run, filters.RunFilter),
     ActionRow: (models.Action, filters.ActionFilter),
     ProposalRow: (models.Proposal, filters.ProposalFilter),
     RecordRow: (models.StoredRecord, filters.RecordFilter),
+    CommentRow: (models.Comment, filters.CommentFilter),
     AuditRow: (models.AuditEntry, filters.AuditFilter),
 }
 
@@ -65,6 +67,10 @@ def _records(actor: Actor, id: int) -> QuerySet[models.StoredRecord]:
     return get_object_or_404(runs_visible_to(actor), pk=id).records.order_by("id")
 
 
+def _comments(actor: Actor, id: int) -> QuerySet[models.Comment]:
+    return comments_on(get_object_or_404(runs_visible_to(actor), pk=id))
+
+
 def _entries(actor: Actor) -> QuerySet[models.AuditEntry]:
     if not actor.has_anywhere(Role.AUDITOR):
         actor.require(Role.AUDITOR)
@@ -73,6 +79,7 @@ def _entries(actor: Actor) -> QuerySet[models.AuditEntry]:
 
 runs = _listing("list_runs", "Runs, newest first", "Runs", RunRow, _newest(runs_visible_to))
 records = _listing("list_records", "A run's records, in the order of their arrival", "Runs", RecordRow, _records)
+comments = _listing("list_comments", "Comments on a run and its actions, oldest first", "Runs", CommentRow, _comments)
 actions = _listing("list_actions", "Actions, newest first", "Actions", ActionRow, _newest(queues.actions_visible_to))
 proposals = _listing(
     "list_proposals", "Proposals, newest first", "Proposals", ProposalRow, _newest(queues.proposals_visible_to)

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct, convert
 
 from recovery.domain.actions import Outcome
 from recovery.domain.values import JsonObject
-from recovery.models import Action, Actor, AuditEntry, Proposal, Run, StoredRecord
+from recovery.models import Action, Actor, AuditEntry, Comment, Proposal, Run, StoredRecord
 from recovery.selectors.logs import entry_report
 
 HIDDEN = Meta(description="Null without the permission to see arguments.")
@@ -36,11 +36,13 @@ class RunRow(Struct):
     blockers: list[str]
     stuck: bool
     since: datetime
+    assignee: str | None
 
     @classmethod
     def of(cls, run: Run, actor: Actor) -> Self:
         verdict: Verdict = "blocked" if run.blockers else "ready"
-        return cls(run.pk, run.workflow, run.name, run.state, verdict, run.blockers.split(), run.stuck, run.since)
+        standing = run.state, verdict, run.blockers.split(), run.stuck, run.since
+        return cls(run.pk, run.workflow, run.name, *standing, run.assignee.username if run.assignee else None)
 
 
 class ActionRow(Struct):
@@ -54,6 +56,7 @@ class ActionRow(Struct):
     approval: Annotated[str | None, Meta(description="The status of the approval that it waits for.")]
     in_doubt: bool
     since: datetime
+    assignee: str | None
 
     @classmethod
     def of(cls, row: Action, actor: Actor) -> Self:
@@ -68,7 +71,21 @@ class ActionRow(Struct):
             approval=row.approval or None,
             in_doubt=row.in_doubt,
             since=row.since,
+            assignee=row.assignee.username if row.assignee else None,
         )
+
+
+class CommentRow(Struct):
+    id: int
+    action: Annotated[str | None, Meta(description="The key of the action that it is about.")]
+    by: str
+    at: datetime
+    text: str
+    escalated_to: str | None
+
+    @classmethod
+    def of(cls, row: Comment, actor: Actor) -> Self:
+        return cls(row.pk, row.action or None, row.author, row.at, row.text, row.escalated_to or None)
 
 
 class ProposalRow(Struct):

@@ -2,7 +2,7 @@
 
 from django.urls import path, re_path
 
-from recovery.api import deciding, docs, files, reading, workers
+from recovery.api import deciding, docs, files, reading, teamwork, workers
 from recovery.api.base import no_such_route
 
 app_name = "api"
@@ -22,6 +22,10 @@ urlpatterns = [
     path("runs", reading.runs),
     path("runs/<int:id>", reading.OneRun.as_view()),
     path("runs/<int:id>/records", reading.records),
+    path("runs/<int:id>/comments", reading.comments),
+    path("runs/<int:id>/comment", teamwork.Commenting.as_view()),
+    path("runs/<int:id>/assign", teamwork.Assigning.as_view()),
+    path("search", teamwork.Search.as_view()),
     path("actions", reading.actions),
     path("actions/<int:id>", reading.OneAction.as_view()),
     path("proposals", reading.proposals),

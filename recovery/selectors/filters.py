@@ -133,3 +133,7 @@ class AuditFilter(Filters):
 class RecordFilter(Filters):
     type = Name()
     action = Name()
+
+
+class CommentFilter(Filters):
+    action = Name()
