@@ -5,7 +5,7 @@ import { move, select } from "./rows.js";
 const byId = (id) => document.getElementById(id);
 const OFF = "single-keys-off";
 const NEEDED = "[required], [name=receipt], [name=reference], [name=confirmation]";
-const TYPING = "textarea, select, input:not([type=checkbox], [type=radio])";
+const TYPING = "textarea, select, input:not([type=checkbox], [type=radio], [type=hidden])";
 
 const isUsable = (control) => !(control.control ?? control).disabled && !control.closest("[inert]");
 const isAtHand = (control) => (control.closest("details:not([open])") ?? control).checkVisibility();

@@ -5,7 +5,8 @@ const byId = (id) => document.getElementById(id);
 const lastDrawn = new WeakMap();
 
 function hold(event) {
-  if (event.target.closest("summary, input, textarea, select, button")) event.target.closest("#item")?.setAttribute("data-held", "");
+  const started = event.target.closest("summary, input, textarea, select, form:not([hx-post]) button");
+  if (started) event.target.closest("#item")?.setAttribute("data-held", "");
 }
 
 function updateHeld(item, html) {

@@ -23,7 +23,7 @@ def sign_in(live_server):
             page.goto(live_server.url + path)
             pages.append(page)
         page.get_by_label("User name").focus()
-        page.keyboard.type(f"{actor.name}\t{PASSWORD}")
+        type_fields(page, actor.name, PASSWORD)
         go(page, "Enter")
 
     pages, problems = [], []
@@ -31,6 +31,13 @@ def sign_in(live_server):
     for page in (each for each in pages if not each.is_closed()):
         page.goto("about:blank")
     assert problems == []
+
+
+def type_fields(page, first, *rest):
+    page.keyboard.insert_text(first)
+    for text in rest:
+        page.keyboard.press("Tab")
+        page.keyboard.insert_text(text)
 
 
 def go(page, *keys):
@@ -95,7 +102,8 @@ def test_of_two_people_deciding_one_item_the_second_sees_the_first_and_keeps_the
         sign_in(page, world.operator, address("action", doubt))
         expect(page.get_by_text("dana also has this open")).to_be_visible()
         page.keyboard.type("sNot worth chasing")
-        other.keyboard.type("hre_1\t\tIn the dashboard")
+        other.keyboard.press("h")
+        type_fields(other, "re_1", "", "In the dashboard")
         go(other, "Control+Enter")
     expect(page.locator("#moved")).to_contain_text("Disposition by dana")
     go(page, "Control+Enter")

@@ -34,7 +34,7 @@ def test_what_the_worker_will_be_told_comes_before_resume(world, operator):
     run = world.load(interrupted().dispatched().completed().planned("next", arguments={}))
     told = operator.open("run", run).text.partition("What the worker will be told")[2].partition("The test runs")[0]
     assert "Checkpoint cp-1, as epoch 2" in told
-    assert f"Do it issue_refund next Use its result issue_refund {KEY}, with receipt re_1" in told
+    assert f"Do it issue_refund next Use result issue_refund {KEY}, with receipt re_1" in told
 
 
 def test_the_preview_of_a_new_run_is_what_its_worker_gets(world):

@@ -15,7 +15,7 @@ MOST_ANSWERS = 25
 SHORT_RUN_RECORDS = 1000
 
 _INSTRUCTIONS = {
-    Instruction.USE_RESULT: ("completed", "Use its result"),
+    Instruction.USE_RESULT: ("completed", "Use result"),
     Instruction.DO: ("pending", "Do it"),
     Instruction.SKIPPED: ("skipped", "Skip it"),
     Instruction.REJECTED: ("rejected", "Rejected"),

@@ -32,7 +32,7 @@ _DECISIONS = {
     "new_run": ("New run", "Start a new run", "Close it, and start a successor that inherits its effects and doubts."),
     "abandon": ("Abandon", "Abandon the run", "Close it for good. Its unknown actions stay in the queue."),
 }
-_KEYS = {"stop": "p", "refresh": "f", "new_run": "w", "abandon": "b"}
+_KEYS = {"stop": "p", "refresh": "i", "new_run": "w", "abandon": "d"}
 # Which forms a failed check links to.
 _FORMS = {
     "lifecycle": ("new_run", "abandon"),
