@@ -4,7 +4,7 @@ from pathlib import Path
 
 from examples import payments
 
-REFUNDING_WORKFLOWS = ("refund-agent", "returns")
+REFUNDING_WORKFLOWS = ("refund-agent", "returns", "recall-refunds")
 
 _SUPPLIER_PAYOUTS = """
 [workflows.supplier-payouts]
@@ -25,6 +25,7 @@ def first_policy(payments_url: str) -> str:
             Path(__file__).with_name("policy.toml").read_text(),
             _SUPPLIER_PAYOUTS.format(permissions='"invoices.read", "bank.transfer"'),
             payments.destination_toml(payments_url),
+            'timeout = "60s"\n',  # The demo holds one answer back.
             *map(payments.lookup_toml, REFUNDING_WORKFLOWS),
         ]
     )

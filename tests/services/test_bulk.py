@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
@@ -119,6 +120,20 @@ def test_a_doubled_start_or_message_repeats_nothing(world, requests):
     assert (granted(), AuditEntry.objects.filter(kind="bulk.started").count()) == (3, 1)
 
 
+def test_workers_that_race_decide_each_item_once(transactional_db, world, requests):
+    def work(pk):
+        try:
+            while working.do_next_run(pk):
+                pass
+        finally:
+            connection.close()
+
+    job = start(preview(world.approver, "grant", "approvals"))
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(work, [job.pk] * 3))
+    assert (finish(job), granted(), AuditEntry.objects.filter(refused=True).count()) == (["done"] * 3, 3, 0)
+
+
 @pytest.mark.parametrize("death", [SystemExit, OperationalError])
 def test_a_worker_that_dies_after_deciding_loses_and_repeats_nothing(world, requests, death):
     def die_at_the_result(execute, sql, *rest):
@@ -175,6 +190,13 @@ def test_risky_dispositions_become_proposals_that_another_person_seconds(world, 
     assert {world.action(run).outcome for run in doubts} == {"skipped"}
 
 
+def test_two_doubts_of_one_run_are_both_proposed_and_both_seconded(world):
+    world.policy()
+    world.load(interrupted().dispatched().dispatched("refund:7", arguments={"order_id": "7"}))
+    assert carry_out(world.operator, "did_not_happen", "unknown") == ["proposed"] * 2
+    assert carry_out(world.approver, "second", "proposals") == ["done"] * 2
+
+
 def test_someone_who_works_alone_confirms_by_typing(world, doubts):
     world.policy("second_person = false")
     job = preview(world.user("both", "operator", "approver").actor, "did_not_happen", "unknown")
@@ -207,6 +229,9 @@ def test_only_the_chosen_flags_are_acknowledged(world):
     other = world.load(interrupted("other").dispatched().completed())
     assert carry_out(world.operator, "acknowledge", "unknown", choices=["duplicate"]).count("left_out") == 1
     assert set(world.action(run).flags) == set(world.action(other).flags) == {"unapproved"}
+    world.load(interrupted("third").dispatched().completed().dispatched().completed(receipt="re_2"))
+    assert carry_out(world.operator, "acknowledge", "unknown", choices=["duplicate", "unapproved"]) == ["done"] * 3
+    assert "unknown" not in world.counts()
 
 
 def test_attested_runs_are_resumed_and_blocked_ones_are_not(world):

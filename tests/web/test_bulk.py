@@ -78,9 +78,8 @@ def test_a_shared_receipt_is_refused_and_what_was_typed_is_kept(world, operator,
 def test_asking_again_makes_each_look_up_due(world, service, operator):
     world.load(interrupted().dispatched(stamp="5" * 32))
     Lookup.objects.update(due_at=None)
-    operator.open("queue", "unknown").press("Whole list…", operation="ask_again").press(
-        "Ask again: all that are ticked"
-    )
+    page = operator.open("queue", "unknown").press("Whole list…", operation="ask_again")
+    page.press("Ask again: all that are ticked")
     results(operator)
     assert Lookup.objects.get().due_at == world.now
 

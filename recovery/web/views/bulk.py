@@ -19,7 +19,7 @@ from recovery.web.queues import Place
 Status = BulkItem.Status
 
 _NOUNS = {"action": "action", "approval": "request", "proposal": "proposal", "run": "run"}
-_TROUBLE_FIRST = (Status.FAILED, Status.SKIPPED, Status.REFUSED, Status.PROPOSED, Status.DONE, Status.LEFT_OUT)
+_TROUBLE_FIRST = (Status.FAILED, Status.SKIPPED, Status.REFUSED, Status.LEFT_OUT, Status.PROPOSED, Status.DONE)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
