@@ -4,15 +4,14 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('recovery', '0009_bulk_and_titles'),
+        ("recovery", "0009_bulk_and_titles"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='user',
-            name='deactivations',
+            model_name="user",
+            name="deactivations",
             field=models.PositiveIntegerField(default=0),
         ),
     ]

@@ -6,6 +6,7 @@ from recovery.models.derived import Action, HeldReceipt, Run, SharedKey, Step
 from recovery.models.imports import Sighting, Source, Upload, UploadPart
 from recovery.models.live import Holder, Uptime
 from recovery.models.lookups import DestinationState, Lookup, ProbeErrand, Slot
+from recovery.models.notifications import Channel, Message, Notice, QueueName, Subscription, Topic
 from recovery.models.policy import PolicyVersion
 from recovery.models.records import StoredRecord
 from recovery.models.summaries import Tally, Term
@@ -19,6 +20,7 @@ __all__ = [
     "AuditEntry",
     "BulkItem",
     "BulkJob",
+    "Channel",
     "Claim",
     "Comment",
     "Delivery",
@@ -28,10 +30,13 @@ __all__ = [
     "Holder",
     "IssuedGrant",
     "Lookup",
+    "Message",
+    "Notice",
     "PolicyVersion",
     "Presence",
     "ProbeErrand",
     "Proposal",
+    "QueueName",
     "Role",
     "RoleAssignment",
     "Run",
@@ -43,9 +48,11 @@ __all__ = [
     "Source",
     "Step",
     "StoredRecord",
+    "Subscription",
     "Tally",
     "Term",
     "Token",
+    "Topic",
     "Upload",
     "UploadPart",
     "Uptime",
