@@ -8,6 +8,8 @@ from celery import Celery, signals
 from django.conf import settings
 
 SWEEP_TASK = "recovery.tasks.sweep"
+NOTICES_TASK = "recovery.tasks.review_notices"
+NOTICES_SECONDS = 60
 REDIS_TIMEOUT_SECONDS = 2
 MEMORY_POLL_SECONDS = 0.05
 # Celery lets these override its configuration. In a developer's shell they belong to some other project.
@@ -29,10 +31,19 @@ def _configuration() -> dict[str, Any]:
         "task_ignore_result": True,
         "worker_enable_remote_control": False,
         # Sweeps that piled up while no worker ran are dropped: the newest does the work of all.
-        "beat_schedule": {"sweep": {"task": SWEEP_TASK, "schedule": every, "options": {"expires": max(5 * every, 10)}}},
+        "beat_schedule": {
+            "sweep": {"task": SWEEP_TASK, "schedule": every, "options": {"expires": max(5 * every, 10)}},
+            **_notices(),
+        },
         "beat_scheduler": "celery.beat:Scheduler",
         "beat_max_loop_interval": 1,
     }
+
+
+def _notices() -> dict[str, Any]:
+    """Looking for overdue items reads whole queues, which is too much for every sweep."""
+    entry = {"task": NOTICES_TASK, "schedule": NOTICES_SECONDS, "options": {"expires": NOTICES_SECONDS}}
+    return {"notices": entry} if settings.RECOVERY_BASE_URL else {}
 
 
 def _redis_broker(url: str) -> dict[str, Any]:

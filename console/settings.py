@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from console import environment
+from console import environment, mail
 
 RECOVERY_HOME = environment.home()
 RECOVERY_SWEEP_SECONDS = environment.seconds("RECOVERY_SWEEP_SECONDS", default=2)
@@ -10,6 +10,13 @@ RECOVERY_API_RATE = environment.count("RECOVERY_API_RATE", default=60_000)  # Re
 RECOVERY_WEBHOOK_HOSTS = environment.words("RECOVERY_WEBHOOK_HOSTS")
 RECOVERY_SOURCE_ROOTS = [root for root in environment.text("RECOVERY_SOURCE_ROOTS").split(":") if root]
 REDIS_URL = environment.redis_url()
+
+RECOVERY_BASE_URL = mail.base_url()
+_smtp = mail.smtp()
+EMAIL_HOST, EMAIL_PORT, DEFAULT_FROM_EMAIL = _smtp.host, _smtp.port, _smtp.sender
+EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = _smtp.user, _smtp.password
+EMAIL_USE_TLS, EMAIL_USE_SSL = _smtp.scheme == "smtp", _smtp.scheme == "smtps"
+EMAIL_TIMEOUT = 15
 
 DEBUG = environment.flag("RECOVERY_DEBUG")
 SECRET_KEY = environment.secret_key(RECOVERY_HOME)

@@ -2,7 +2,19 @@
 
 from celery import shared_task
 
-from recovery.services import draining, events, lanes, polling, resuming, sweeping, tallies, upload_queue, webhooks
+from recovery.services import (
+    draining,
+    events,
+    lanes,
+    messaging,
+    notices,
+    polling,
+    resuming,
+    sweeping,
+    tallies,
+    upload_queue,
+    webhooks,
+)
 from recovery.services.bulk import working
 
 BATCHES_PER_SWEEP = 10
@@ -15,6 +27,7 @@ def sweep() -> None:
     resuming.resume_ready_runs()
     events.announce_expiring_approvals()
     webhooks.wake_due_webhooks()
+    messaging.wake_due_messages()
     upload_queue.wake_due_uploads()
     polling.wake_due_sources()
     working.wake_due_jobs()
@@ -29,6 +42,17 @@ def drain(destination: str) -> None:
 @shared_task
 def deliver(webhook_id: int) -> None:
     webhooks.deliver(webhook_id)
+
+
+@shared_task
+def notify(medium: messaging.Medium) -> None:
+    lanes.start(f"notifications by {medium}", lambda _: messaging.send_due(medium))
+
+
+@shared_task
+def review_notices() -> None:
+    notices.note_overdue()
+    notices.forget_old()
 
 
 @shared_task

@@ -100,6 +100,7 @@ class WorkflowPolicy:
     startup_grace: timedelta = timedelta(seconds=120)
     action_timeout: timedelta = timedelta(minutes=10)
     observation_max_age: timedelta = timedelta(minutes=15)
+    overdue_after: timedelta | None = None
     second_person: bool = True
     resume: str = "manual"
     secret_patterns: list[re.Pattern[str]] = field(default_factory=list)
@@ -217,6 +218,7 @@ _WORKFLOW: f.Shape = {
     "startup_grace?": parse_duration,
     "action_timeout?": parse_duration,
     "observation_max_age?": parse_duration,
+    "overdue_after?": parse_duration,
     "second_person?": f.boolean,
     "resume?": f.one_of("manual", "after_approval", "when_ready"),
     "secret_patterns?": f.list_of(_pattern),

@@ -7,10 +7,11 @@ from operator import eq
 from pathlib import Path
 
 from recovery.destinations import check_policy
+from recovery.domain import fields
 from recovery.domain.errors import BadInput
 from recovery.domain.policy import Policy, parse_policy
 from recovery.domain.spelling import fold
-from recovery.domain.values import MAX_DEPTH, Json
+from recovery.domain.values import MAX_DEPTH, Json, JsonObject
 from recovery.readers import limits
 from recovery.readers.redaction import mask_error
 from recovery.readers.text import NOT_UNICODE, UNDECODED, decode, printable, read_chunks
@@ -21,6 +22,7 @@ _TABLE_NAMED = re.compile(r"\[([^\]]+)\]")
 _KEY_PART = re.compile(r"""[\w-]++|"[^"\n]*+"|'[^'\n]*+'""")
 _KEY = rf"(?:{_KEY_PART.pattern})(?:[ \t]*+\.[ \t]*+(?:{_KEY_PART.pattern}))*+"
 _DEFINITION = re.compile(rf"[ \t]*+(?:\[\[?[ \t]*+(?P<table>{_KEY})[ \t]*+\]|(?P<key>{_KEY})[ \t]*+=)")
+_SECTIONS = fields.shaped(dict.fromkeys(("workflows?", "destinations?"), fields.mapping_of(fields.table)), closed=True)
 
 
 def read_policy_text(path: Path) -> str:
@@ -57,6 +59,12 @@ def parse_policy_text(text: str, *, name: str = "policy", second_person: bool = 
         line = error.line or (_line_of(error.cause, text) if document else None)
         raise BadInput(mask_error(error, state=document).cause, file=name, line=line) from None
     return policy
+
+
+def written_tables(text: str) -> dict[tuple[str, str], JsonObject]:
+    """Of a valid policy: each workflow's and each destination's table as it is written, by section and name."""
+    sections = _SECTIONS(_parse_toml(_cleaned(text)))
+    return {(section, name): table for section, tables in sections.items() for name, table in tables.items()}
 
 
 def _check_size(text: str) -> None:

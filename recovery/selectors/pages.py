@@ -21,6 +21,12 @@ def doubts(actor: Actor) -> QuerySet[Action]:
     return queues.unknown_queue(actor).annotate(proposed=Exists(proposals))
 
 
+def titled_proposals(actor: Actor) -> QuerySet[Proposal]:
+    """The second person's queue, with the title of each one's action."""
+    actions = Action.objects.filter(run=OuterRef("run"), key=OuterRef("subject"))
+    return queues.second_person_queue(actor).annotate(title=actions.values("title")[:1])
+
+
 def expired_queue(actor: Actor) -> QuerySet[Action]:
     return queues.approval_queue(actor).exclude(approval="pending")
 
@@ -107,4 +113,4 @@ def policy_in_force() -> list[tuple[PolicyVersion, list[str]]]:
 
 
 def users() -> QuerySet[User]:
-    return User.objects.prefetch_related("roles").order_by("username")
+    return User.objects.prefetch_related("roles").order_by("-is_active", "username")

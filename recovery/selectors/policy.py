@@ -47,3 +47,13 @@ def assemble(version: PolicyVersion) -> Policy:
         {name: parsed[source].destinations[name] for name, source in version.destinations.items()},
         WorkflowPolicy(second_person=version.second_person),
     )
+
+
+def changed_workflows(before: Policy, after: Policy) -> list[str]:
+    """Those whose runs must be judged again."""
+    return sorted(workflow for workflow in after.workflows if _rules(before, workflow) != _rules(after, workflow))
+
+
+def _rules(policy: Policy, workflow: str) -> object:
+    rules = policy.workflow(workflow)
+    return rules, [policy.destination_of(workflow, tool) for tool in sorted(rules.tools)]

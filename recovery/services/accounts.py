@@ -2,7 +2,8 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
@@ -10,10 +11,14 @@ from django.db import transaction
 
 from recovery.domain import fields
 from recovery.domain.errors import BadInput, Refused
-from recovery.models import Actor, Role, SetupLink, User
+from recovery.domain.values import JsonObject, digest
+from recovery.models import Action, Actor, Role, Run, SetupLink, User
 from recovery.models.accounts import ALL_WORKFLOWS
+from recovery.selectors.teamwork import WORKING_ROLES
 from recovery.services import audit
+from recovery.services.locks import lock_job
 from recovery.services.policy import set_second_person_default
+from recovery.services.tokens import revoke_token
 
 COMMAND_LINE = Actor.system("the command line", Role.OPERATOR, Role.AUDITOR, Role.ADMIN)
 
@@ -32,26 +37,103 @@ def add_user(
     held = sorted(set(roles))
     with audit.refusals_logged("user.added", actor, {"user": name}):
         actor.require(Role.ADMIN)
-        if not held:
-            raise BadInput("give the user at least one role")
         if sees_arguments is None:
             sees_arguments = Role.OPERATOR in held or Role.APPROVER in held
         user = User(username=User.normalize_username(name.strip()), email=email.strip(), sees_arguments=sees_arguments)
         if User.objects.filter(username__iexact=user.username).exists():
             raise BadInput(f"there is already a user named {user.username}")
         _set_password(user, password)
-        for role in held:
-            # What an admin sets up belongs to no one workflow.
-            for workflow in set(workflows if role != Role.ADMIN else ()) or {ALL_WORKFLOWS}:
-                user.roles.create(role=role, workflow=workflow and fields.within("a workflow", fields.name, workflow))
+        _set_roles(user, dict.fromkeys(held, workflows))
         detail = {"user": user.username, "roles": held, "workflows": workflows, "sees_arguments": sees_arguments}
         audit.record("user.added", actor, detail)
         return user
 
 
+def access_of(user: User) -> JsonObject:
+    """What an admin can change. Each role is given with its workflows, and none stands for all."""
+    roles: dict[str, list[str]] = {}
+    for role, workflow in user.roles.order_by("role", "workflow").values_list("role", "workflow"):
+        roles.setdefault(role, []).extend([workflow] if workflow else [])
+    return {"email": user.email, "roles": roles, "sees_arguments": user.sees_arguments}
+
+
+def change_user(
+    *, actor: Actor, name: str, email: str, roles: Mapping[Role, Sequence[str]], sees_arguments: bool, seen: str
+) -> bool:
+    """`seen` is the digest of the `access_of` that the admin saw. False if nothing changes."""
+    with audit.refusals_logged("user.changed", actor, {"user": name}):
+        user = _locked_for(actor, name)
+        before = access_of(user)
+        if seen != digest(before):
+            raise Refused("changed", f"Someone has changed {user} since you opened the page. This is how it stands.")
+        user.email, user.sees_arguments = email.strip(), sees_arguments
+        _save(user)
+        _set_roles(user, roles)
+        after = access_of(user)
+        if changed := {key: {"from": before[key], "to": after[key]} for key in after if before[key] != after[key]}:
+            _keep_an_admin(user, was_admin=Role.ADMIN in before["roles"])
+            audit.record("user.changed", actor, {"user": user.username, **changed, "unassigned": _unassign(user)})
+        return bool(changed)
+
+
+def deactivate(*, actor: Actor, name: str) -> None:
+    """Ends the user's sessions and tokens for good, and gives their items back to the queues."""
+    with audit.refusals_logged("user.deactivated", actor, {"user": name}):
+        user = _locked_for(actor, name)
+        if not user.is_active:
+            return
+        user.is_active, user.deactivations = False, user.deactivations + 1
+        user.save()
+        _keep_an_admin(user, was_admin=user.roles.filter(role=Role.ADMIN).exists())
+        for token in user.tokens.filter(revoked_at=None):
+            revoke_token(actor=actor, name=token.name)
+        audit.record("user.deactivated", actor, {"user": user.username, "unassigned": _unassign(user)})
+
+
+def reactivate(*, actor: Actor, name: str) -> None:
+    with audit.refusals_logged("user.reactivated", actor, {"user": name}):
+        user = _locked_for(actor, name)
+        if User.objects.filter(pk=user.pk, is_active=False).update(is_active=True):
+            audit.record("user.reactivated", actor, {"user": user.username})
+
+
+def _locked_for(actor: Actor, name: str) -> User:
+    actor.require(Role.ADMIN)
+    lock_job("users")  # Two admins must not each remove the other.
+    if not (user := User.objects.filter(username__iexact=name.strip()).first()):
+        raise BadInput(f"there is no user named {name}")
+    return user
+
+
+def _set_roles(user: User, roles: Mapping[Role, Sequence[str]]) -> None:
+    if not roles:
+        raise BadInput("give the user at least one role")
+    user.roles.all().delete()
+    for role, workflows in roles.items():
+        # What an admin sets up belongs to no one workflow.
+        named = {fields.within("a workflow", fields.name, each) for each in workflows if role != Role.ADMIN}
+        for workflow in named or {ALL_WORKFLOWS}:
+            user.roles.create(role=role, workflow=workflow)
+
+
+def _keep_an_admin(user: User, *, was_admin: bool) -> None:
+    if was_admin and not _has_admin():
+        raise Refused("last_admin", f"`{user}` is the last admin. Make someone else an admin first.")
+
+
+def _unassign(user: User) -> int:
+    """Nobody should think that an item is in the hands of someone who can no longer work on it."""
+    kept = user.actor.workflows(*WORKING_ROLES)
+    if kept is None:
+        return 0
+    held = Run.objects.filter(assignee=user), Action.objects.filter(assignee=user)
+    return sum(rows.exclude(workflow__in=kept).update(assignee=None) for rows in held)
+
+
 def set_password(*, actor: Actor, name: str, password: str) -> User:
     """Ends the user's sessions, since they are tied to the old password."""
     with audit.refusals_logged("user.password_set", actor, {"user": name}):
+        lock_job("users")
         user = User.objects.filter(username__iexact=name.strip()).first()
         if not user or user.pk != actor.user_id:
             actor.require(Role.ADMIN)
@@ -63,13 +145,24 @@ def set_password(*, actor: Actor, name: str, password: str) -> User:
 
 
 def _set_password(user: User, password: str) -> None:
-    try:
-        user.clean_fields(exclude=["password"])
+    with _as_bad_input():
         validate_password(password, user)
+    user.set_password(password)
+    _save(user)
+
+
+def _save(user: User) -> None:
+    with _as_bad_input():
+        user.clean_fields(exclude=["password"])
+    user.save()
+
+
+@contextmanager
+def _as_bad_input() -> Iterator[None]:
+    try:
+        yield
     except ValidationError as error:
         raise BadInput(" ".join(error.messages)) from None
-    user.set_password(password)
-    user.save()
 
 
 def _has_admin() -> bool:

@@ -9,10 +9,12 @@ from django.utils import timezone
 
 from recovery.domain.times import format_time
 from recovery.domain.values import JsonObject, canonical
-from recovery.models import Action, Actor, Delivery, Event, Run, User, Webhook
+from recovery.models import Action, Actor, Delivery, Event, Notice, Proposal, QueueName, Run, Topic, User, Webhook
+from recovery.selectors.notices import is_on
 from recovery.services.waking import wake
 
 REMINDERS_PER_SWEEP = 500
+TOPICS = {Event.ITEM_QUEUED: Topic.NEW, Event.ITEM_ASSIGNED: Topic.ASSIGNED, Event.APPROVAL_EXPIRING: Topic.EXPIRING}
 
 
 @dataclass(frozen=True)
@@ -23,14 +25,30 @@ class Happening:
     run: Run
     action: Action | None = None
     detail: JsonObject = field(default_factory=dict)
+    proposal: Proposal | None = None
 
     @property
     def data(self) -> JsonObject:
         action = {"action": self.action.key, "tool": self.action.tool} if self.action else {}
         return {"workflow": self.run.workflow, "run": self.run.name, **action, **self.detail}
 
+    @property
+    def notice(self) -> Notice:
+        """An approval that is granted and about to expire is in no queue: it concerns operators too."""
+        return Notice(
+            topic=TOPICS[self.event],
+            queue=self.detail.get("queue", QueueName.APPROVALS if self.detail.get("status") == "pending" else ""),
+            run=self.run,
+            action=self.action,
+            proposal=self.proposal,
+            deadline=self.action.approval_until if self.action else None,
+            **{name: self.detail[name] for name in ("to", "by", "escalated") if name in self.detail},
+        )
+
 
 def announce(happenings: Sequence[Happening]) -> None:
+    if (for_people := [each for each in happenings if each.event in TOPICS]) and is_on():
+        Notice.objects.bulk_create([each.notice for each in for_people], batch_size=500)
     now = timezone.now()
     for webhook in Webhook.objects.filter(enabled=True) if happenings else ():
         deliveries = [
@@ -51,6 +69,11 @@ def announce(happenings: Sequence[Happening]) -> None:
 def announce_assignment(item: Run | Action, *, to: User, by: Actor, escalated: bool) -> None:
     run, action = (item, None) if isinstance(item, Run) else (item.run, item)
     announce([Happening(Event.ITEM_ASSIGNED, run, action, {"to": to.username, "by": by.name, "escalated": escalated})])
+
+
+def announce_proposal(proposal: Proposal, *, by: Actor) -> None:
+    detail = {"queue": QueueName.SECOND_PERSON.value, "proposal": proposal.pk, "by": by.name}
+    announce([Happening(Event.ITEM_QUEUED, proposal.run, detail=detail, proposal=proposal)])
 
 
 def announce_expiring_approvals() -> None:

@@ -3,20 +3,27 @@
 from django.db import transaction
 
 from recovery.destinations import check_policy
+from recovery.domain.errors import Refused
 from recovery.domain.policy import Policy
 from recovery.models import Actor, PolicyVersion, Role
 from recovery.readers.policy import parse_policy_text
-from recovery.selectors.policy import assemble, current_policy
+from recovery.selectors.policy import assemble, changed_workflows, current_policy
 from recovery.services import audit
 from recovery.services.locks import lock_job
 from recovery.services.waking import wake
 
 
-def apply_policy(*, actor: Actor, text: str, name: str = "policy") -> PolicyVersion | None:
-    """Replace the workflows and destinations that the text names, and keep the rest. None if that changes nothing."""
+def apply_policy(*, actor: Actor, text: str, name: str = "policy", seen: int | None = None) -> PolicyVersion | None:
+    """Replace the workflows and destinations that the text names, and keep the rest. None if that changes nothing.
+
+    `seen` is the version that the text was written against, if its author saw one.
+    """
     with audit.refusals_logged("policy.applied", actor, {}):
         actor.require(Role.ADMIN)
         given = parse_policy_text(text, name=name)
+        lock_job("policy")
+        if seen is not None and seen != current_policy().version:
+            raise Refused("changed", "Policy has changed since you opened this page, so your text was not applied.")
         before, version = _next_version(actor, text)
         version.workflows |= dict.fromkeys(given.workflows, version.pk)
         version.destinations |= dict.fromkeys(given.destinations, version.pk)
@@ -25,9 +32,7 @@ def apply_policy(*, actor: Actor, text: str, name: str = "policy") -> PolicyVers
         if after == before:
             version.delete()
             return None
-        changed = sorted(
-            workflow for workflow in after.workflows if _rules(before, workflow) != _rules(after, workflow)
-        )
+        changed = changed_workflows(before, after)
         version.revisions |= dict.fromkeys(changed, version.pk)
         _publish(actor, version, {"workflows": changed})
         return version
@@ -48,11 +53,6 @@ def _next_version(actor: Actor, text: str) -> tuple[Policy, PolicyVersion]:
     return before, PolicyVersion.objects.create(
         text=text, by=actor.name, **{each: getattr(last, each) for each in kept}
     )
-
-
-def _rules(policy: Policy, workflow: str) -> object:
-    rules = policy.workflow(workflow)
-    return rules, [policy.destination_of(workflow, tool) for tool in sorted(rules.tools)]
 
 
 def _publish(actor: Actor, version: PolicyVersion, detail: dict[str, object]) -> None:

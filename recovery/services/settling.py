@@ -17,6 +17,7 @@ from recovery.models import Actor, Proposal, Role, Run
 from recovery.readers.redaction import mask_value
 from recovery.selectors.proposals import why_not_second
 from recovery.services.deciding import Decision, deciding, refuse_if
+from recovery.services.events import announce_proposal
 
 MAX_RESULT_BYTES = 100_000
 
@@ -87,6 +88,7 @@ def _carry_out(
                 kind=kind, subject=subject, data=data, basis=basis, reason=body["reason"], maker_id=actor.user_id
             )
             decision.detail["proposal"] = proposal.pk
+            announce_proposal(proposal, by=actor)
             return proposal
         decision.confirm_alone(confirmation)
         body["self_approved"] = True

@@ -4,12 +4,10 @@ from typing import Any
 
 from django import forms
 
-from recovery.models import Role
-
 PASSWORD_HINT = "At least 10 characters, and not a common one."
 
 
-def _new_password(label: str, hint: str = "") -> forms.CharField:
+def new_password(label: str, hint: str = "") -> forms.CharField:
     widget = forms.PasswordInput({"autocomplete": "new-password"})
     return forms.CharField(label=label, strip=False, widget=widget, help_text=hint)
 
@@ -17,7 +15,7 @@ def _new_password(label: str, hint: str = "") -> forms.CharField:
 class AccountForm(forms.Form):
     name = forms.CharField(label="User name", widget=forms.TextInput({"autocomplete": "username"}))
     email = forms.EmailField(label="Email", required=False, help_text="Optional. It is matched against a run's owner.")
-    password = _new_password("Password", PASSWORD_HINT)
+    password = new_password("Password", PASSWORD_HINT)
 
 
 class SetupForm(AccountForm):
@@ -28,27 +26,12 @@ class SetupForm(AccountForm):
     )
 
 
-class UserForm(AccountForm):
-    roles = forms.TypedMultipleChoiceField(choices=Role.choices, coerce=Role, widget=forms.CheckboxSelectMultiple)
-    workflows = forms.CharField(required=False, help_text="With commas between. Leave it empty for all workflows.")
-    sees_arguments = forms.BooleanField(
-        label="May see arguments and results", required=False, help_text="Operators and approvers always may."
-    )
-
-    def clean_workflows(self) -> list[str]:
-        return [name.strip() for name in self.cleaned_data["workflows"].split(",") if name.strip()]
-
-    def clean_sees_arguments(self) -> bool | None:
-        """Left unticked, the roles decide."""
-        return self.cleaned_data["sees_arguments"] or None
-
-
 class PasswordForm(forms.Form):
     current = forms.CharField(
         label="Current password", strip=False, widget=forms.PasswordInput({"autocomplete": "current-password"})
     )
-    password = _new_password("New password", PASSWORD_HINT)
-    repeated = _new_password("New password again")
+    password = new_password("New password", PASSWORD_HINT)
+    repeated = new_password("New password again")
 
     def clean(self) -> dict[str, Any]:
         if self.cleaned_data.get("password") != self.cleaned_data.get("repeated"):

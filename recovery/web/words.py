@@ -55,19 +55,19 @@ EVENTS = {
 }
 
 BLOCKERS = {
-    "lifecycle": "they cannot go on, and need a new run or to be abandoned",
-    "worker": "their workers may not be gone",
-    "checkpoint": "their checkpoints are missing, expired or incomplete",
-    "version": "policy does not list their versions",
+    "lifecycle": "the run cannot go on, so start a new one or abandon it",
+    "worker": "the worker may not be gone",
+    "checkpoint": "the checkpoint is missing, expired or incomplete",
+    "version": "policy does not list the version",
     "history": "records are missing or in conflict",
     "effects": "an action is in doubt, or may be hidden",
     "approvals": "an action waits for an approver",
-    "authority": "their permissions do not fit today’s policy",
+    "authority": "the permissions do not fit today’s policy",
     "evidence": "an input has changed, or cannot be read",
     "workspace": "a file is missing or has changed",
     "limits": "a limit is used up, or a guardrail tripped",
-    "objective": "their objectives are withdrawn or not on record",
-    "next_action": "their next steps are unknown or not allowed",
+    "objective": "the objective is withdrawn or not on record",
+    "next_action": "the next step is unknown or not allowed",
 }
 
 _UTC_TIME = re.compile(r"\b(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) UTC\b")

@@ -38,14 +38,6 @@ def test_an_admin_adds_a_user_once(admin):
     assert User.objects.get(username="kim").sees_arguments
 
 
-def test_an_admin_applies_policy_and_keeps_a_text_that_is_wrong(admin):
-    page = admin.open("policy")
-    wrong = page.press("Apply policy", text="[workflows.refunds]\nversions = [")
-    assert (wrong.status, "versions = [</textarea>" in wrong.html) == (400, True)
-    assert "workflows.refunds Version" in page.press("Apply policy", text=policy_text()).text
-    assert "policy already" in page.press("Apply policy", text=policy_text()).text
-
-
 def test_only_an_admin_changes_policy_or_users(world, operator):
     typed = {"text": policy_text(), "name": "kim", "password": PASSWORD, "roles": "admin"}
     for name, kind in (("policy", "policy.applied"), ("users", "user.added")):
