@@ -20,7 +20,7 @@ _EFFECTS = {
 
 def pane(actor: Actor, row: Proposal, view: RunView, query: QueryDict) -> Context:
     mine, records, facts = row.maker_id == actor.user_id, view.records, view.assessment.run.facts
-    context = {
+    context: Context = {
         "body": row.body,
         "effect": _EFFECTS[row.body.get("disposition", row.kind)],
         "cannot_second": why_not_second(actor, row, view.assessment, records, view.policy),
