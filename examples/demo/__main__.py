@@ -2,6 +2,7 @@ import argparse
 import sys
 
 from examples.demo.processes import DemoFailed, interrupt_on_stop_signals
+from recovery.domain.errors import BadInput, Refused
 
 PORT = 8470
 PAYMENTS_PORT = 8471
@@ -17,7 +18,7 @@ def main() -> int:
         _serve()
     except KeyboardInterrupt:
         print("\nThe demo has ended, and its files are removed.")
-    except DemoFailed as error:
+    except (DemoFailed, BadInput, Refused) as error:
         print(f"demo: {error}", file=sys.stderr)
         return 1
     return 0
@@ -26,12 +27,15 @@ def main() -> int:
 def _serve() -> None:
     print("Starting a payment service, a LangGraph agent and the console...", flush=True)
     # Django is slow to import, and Ctrl-C must be quiet from the first moment.
+    from console.management import django_started
     from examples.demo.guide import guide
     from examples.demo.stage import staged
 
-    with staged(PORT, PAYMENTS_PORT) as demo:
+    with staged(PORT, PAYMENTS_PORT, for_show=True) as demo, django_started():
+        from examples.demo.show import play  # Models can be imported only once Django has started.
+
         print(guide(demo), flush=True)
-        raise DemoFailed(f"the console stopped by itself, with status {demo.server.wait()}")
+        play(demo)
 
 
 if __name__ == "__main__":

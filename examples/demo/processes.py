@@ -1,12 +1,14 @@
 """The demo's child processes. They share its process group, so whatever ends the group ends them."""
 
+import os
 import re
+import select
 import signal
 import socket
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,7 @@ ROOT = Path(__file__).parents[2]
 CONSOLE = Path(sysconfig.get_path("scripts"), "recovery-console")
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 STOP_SECONDS = 15
+GLANCE_SECONDS = 0.25
 
 Child = subprocess.Popen[str]
 
@@ -56,6 +59,19 @@ def child(*command: object, **options: Any) -> Iterator[Child]:
                 process.wait(STOP_SECONDS)
             except subprocess.TimeoutExpired:
                 process.kill()
+
+
+def lines(process: Child, *, meanwhile: Callable[[], None]) -> Iterator[str]:
+    """What it prints, until it ends. `meanwhile` is called even while it is silent."""
+    unfinished = b""
+    while process.stdout:
+        meanwhile()
+        if select.select([process.stdout], [], [], GLANCE_SECONDS)[0]:
+            # Not readline, whose buffer would hide lines from select.
+            if not (chunk := os.read(process.stdout.fileno(), 4096)):
+                return
+            *whole, unfinished = (unfinished + chunk).split(b"\n")
+            yield from (line.decode(errors="replace") for line in whole)
 
 
 @contextmanager

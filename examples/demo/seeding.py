@@ -4,9 +4,11 @@ import secrets
 from pathlib import Path
 
 from examples.demo import policy
-from recovery.models import Actor, Role
-from recovery.services import accounts, imports
+from recovery.models import Actor, Role, Token
+from recovery.services import accounts, imports, tokens
 from recovery.services.policy import apply_policy
+
+_DEMO = Actor.system("the demo", Role.ADMIN, Role.OPERATOR)
 
 
 def add_people() -> dict[str, str]:
@@ -17,10 +19,17 @@ def add_people() -> dict[str, str]:
     return passwords
 
 
+def add_token(kind: Token.Kind, workflow: str) -> str:
+    return tokens.add_token(actor=_DEMO, name=f"{workflow}-{kind.value}", kind=kind, workflows=[workflow])
+
+
 def add_runs(payments_url: str, *folders: Path) -> None:
-    admin = Actor.system("the demo", Role.ADMIN, Role.OPERATOR)
-    apply_policy(actor=admin, text=policy.first_policy(payments_url))
-    for file in imports.import_paths(actor=admin, paths=folders).files:
+    apply_policy(actor=_DEMO, text=policy.first_policy(payments_url))
+    import_runs(*folders)
+    apply_policy(actor=_DEMO, text=policy.REVOCATION)
+
+
+def import_runs(*folders: Path) -> None:
+    for file in imports.import_paths(actor=_DEMO, paths=folders).files:
         if file.error:
             raise file.error
-    apply_policy(actor=admin, text=policy.REVOCATION)

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from console.management import django_started
 from console.schema import migrate_if_needed
-from examples import payments
-from examples.demo import processes
+from examples.demo import ledger, processes
 from examples.demo.journals import write_journals
 
 KILLED_ORDER = "1042"
@@ -23,19 +22,27 @@ class Demo:
     passwords: dict[str, str]  # By user name.
     checkpoints: Path  # The killed LangGraph run's.
     server: processes.Child
+    folder: Path
+    narrator: ledger.Narrator
 
 
 @contextmanager
-def staged(port: int = 0, payments_port: int = 0) -> Iterator[Demo]:
-    """Once in a process, since it starts Django on the temporary home."""
+def staged(port: int = 0, payments_port: int = 0, *, for_show: bool = False) -> Iterator[Demo]:
+    """Once in a process, since it starts Django on the temporary home.
+
+    `for_show` leaves the killed LangGraph run for `show.play` to import, and slows the look-up that settles it.
+    """
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="recovery-demo-")))
         _use_only(folder / "home")
-        service = stack.enter_context(payments.serve(folder / "ledger.sqlite", processes.port_or_any(payments_port)))
+        narrator, slow_order = ledger.Narrator(), KILLED_ORDER if for_show else None
+        service = stack.enter_context(
+            ledger.serve(folder / "ledger.sqlite", processes.port_or_any(payments_port), narrator, slow_order)
+        )
         checkpoints = folder / "agent" / "checkpoints.sqlite"
-        passwords = _seed(folder / "journals", checkpoints, service.url)
+        passwords = _seed(folder / "journals", checkpoints, service.url, import_checkpoints=not for_show)
         server, url = stack.enter_context(processes.console(processes.port_or_any(port)))
-        yield Demo(url, service.url, passwords, checkpoints, server)
+        yield Demo(url, service.url, passwords, checkpoints, server, folder, narrator)
 
 
 def _use_only(home: Path) -> None:
@@ -46,7 +53,7 @@ def _use_only(home: Path) -> None:
     os.environ["RECOVERY_HOME"] = str(home)
 
 
-def _seed(journals: Path, checkpoints: Path, payments_url: str) -> dict[str, str]:
+def _seed(journals: Path, checkpoints: Path, payments_url: str, *, import_checkpoints: bool) -> dict[str, str]:
     with ExitStack() as stack:
         with processes.doomed_agent(KILLED_ORDER, checkpoints, payments_url):
             stack.enter_context(django_started())
@@ -55,5 +62,7 @@ def _seed(journals: Path, checkpoints: Path, payments_url: str) -> dict[str, str
             migrate_if_needed()
             passwords = seeding.add_people()
         write_journals(journals, payments_url)
-        seeding.add_runs(payments_url, journals, checkpoints.parent)
+        seeding.add_runs(payments_url, journals)
+        if import_checkpoints:
+            seeding.import_runs(checkpoints.parent)
     return passwords

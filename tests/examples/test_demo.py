@@ -1,13 +1,15 @@
 import socket
 
+import httpx
+
 from examples import payments
 from examples.demo.processes import port_or_any
 from tests.examples.running import RunningDemo, ready_demo
 from tests.support.console import Console
 from tests.support.processes import free_port
 
+# Before anyone signs in, there is no live agent, and the killed LangGraph run is not imported.
 SETTLED = {
-    "order-1042": (["checkpoint", "effects", "worker"], ["completed", "completed"]),
     "return-2087": ([], ["not_started"]),
     "return-2093": (["effects"], ["outcome_unknown"]),
     "stock-report": (["effects"], ["outcome_unknown"]),
@@ -41,6 +43,7 @@ def test_each_run_is_stuck_in_its_own_way_and_the_users_own_console_is_untouched
         demo.wait_for(lambda: blockers_and_outcomes(Console(home)) == SETTLED, "the look-ups")
         paid = [(each["order_id"], each["amount_cents"]) for each in payments.list_refunds(demo.payments_url)]
         assert paid == [("1042", 4900), ("2093", 9400)]
+        assert "Sign in to the console as operator" in httpx.get(demo.payments_url, trust_env=False).text
         assert demo.stop() == 0
     demo.assert_nothing_is_left()
     assert list(own.iterdir()) == []

@@ -1,4 +1,4 @@
-"""From a killed LangGraph run to a signed-off resume, in Chromium, against real processes."""
+"""From killed agents to signed-off resumes, in Chromium, against real processes."""
 
 import json
 import re
@@ -10,13 +10,14 @@ import pytest
 from playwright.sync_api import expect
 
 from examples import payments
+from examples.demo import agent
 from examples.demo.policy import first_policy
 from examples.demo.processes import ROOT, doomed_agent
 from examples.refund_graph import RefundAgent
 from tests.examples.running import ready_demo
 from tests.support.browser import TIMEOUT_SECONDS
 from tests.support.console import Console
-from tests.support.processes import PATIENCE_SECONDS
+from tests.support.processes import PATIENCE_SECONDS, wait_for
 
 KILLED_RUN = "order-1042"
 
@@ -49,6 +50,10 @@ class Person:
     def open(self, queue, text):
         self.follow(self.rows(queue).filter(has_text=text))
 
+    def open_once_listed(self, queue, text):
+        wait_for(lambda: self.rows(queue).filter(has_text=text).count(), f"{text} under {queue}")
+        self.open(queue, text)
+
     def sees(self, text):
         expect(self.item).to_contain_text(text)
 
@@ -72,10 +77,13 @@ class Person:
         self.item.get_by_label("Reason").fill(reason)
         self.press("Record and open next")
 
-    def resume(self):
+    def press_resume(self):
         self.sees("Ready to resume")
         self.item.get_by_label("The objective still applies").check()
         self.press("Resume")
+
+    def resume(self):
+        self.press_resume()
         self.sees("It can be claimed once")
 
 
@@ -94,6 +102,28 @@ def sign_in(browser):
 def sees_the_refund_found(operator, receipt):
     operator.sees(f"Found {receipt}")
     expect(operator.item.locator("header")).to_contain_text("Completed")
+
+
+def orders_paid_live(demo):
+    return [each["order_id"] for each in payments.list_refunds(demo.payments_url) if each["order_id"] in agent.ORDERS]
+
+
+def resume_the_live_run(operator, demo):
+    demo.wait_for_output("A new worker is waiting")
+    ledger = operator.page.context.new_page()
+    ledger.goto(demo.payments_url)
+    expect(ledger.locator("body")).to_contain_text("SIGKILL")
+    operator.open_once_listed("Ready", agent.RUN)
+    assert orders_paid_live(demo) == ["3001", "3002", "3003"]
+
+    operator.press_resume()
+    demo.wait_for_output(f"The agent finished {agent.RUN}")
+    assert orders_paid_live(demo) == list(agent.ORDERS)
+    for order in agent.ORDERS:
+        expect(ledger.get_by_role("cell", name=order, exact=True)).to_have_count(1)
+    ledger.close()
+    operator.open("All runs", agent.RUN)
+    expect(operator.item.get_by_role("region", name="Verdict")).to_contain_text("Completed")
 
 
 def hand_off_the_killed_run(operator, folder):
@@ -177,11 +207,12 @@ def assert_tells_the_recovery(log, receipt):
 
 def test_a_newcomer_recovers_the_demos_runs_as_operator_approver_and_auditor(sign_in, tmp_path):
     with ready_demo(tmp_path) as demo:
-        paid = payments.list_refunds(demo.payments_url)
-        (receipt,) = (refund["id"] for refund in paid if refund["order_id"] == "1042")
         operator, approver, auditor = (
             sign_in(demo.url, name, demo.password(name)) for name in ("operator", "approver", "auditor")
         )
+        resume_the_live_run(operator, demo)
+        paid = payments.list_refunds(demo.payments_url)
+        (receipt,) = (refund["id"] for refund in paid if refund["order_id"] == "1042")
 
         operator.open("Stuck runs", KILLED_RUN)
         operator.follow(operator.item.get_by_role("link", name="issue_refund", exact=True))
