@@ -1,6 +1,6 @@
 """Comments, assignment and search. None of them names or moves a version."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -46,12 +46,14 @@ def _item(run: Run, key: str | None) -> Run | Action:
     return run if key is None else get_object_or_404(run.actions, key=bodies.name("action", key))
 
 
-def _schema(id: str, summary: str, **shapes: Any) -> Any:
-    return extend_schema(operation_id=id, summary=summary, tags=["Runs"], **shapes)
-
-
 class Commenting(PersonEndpoint):
-    @_schema("add_comment", "Comment on a run or an action", request=NewComment, responses=CommentRow)
+    @extend_schema(
+        operation_id="add_comment",
+        summary="Comment on a run or an action",
+        tags=["Runs"],
+        request=NewComment,
+        responses=CommentRow,
+    )
     def post(self, request: Request, id: int) -> Response:
         run, body = self.run(id), bodies.read_json(request, NewComment)
         made = teamwork.comment(actor=self.actor, item=_item(run, body.action), text=body.text)
@@ -59,7 +61,13 @@ class Commenting(PersonEndpoint):
 
 
 class Assigning(PersonEndpoint):
-    @_schema("assign", "Assign or escalate a run or an action", request=Assignment, responses=Assigned)
+    @extend_schema(
+        operation_id="assign",
+        summary="Assign or escalate a run or an action",
+        tags=["Runs"],
+        request=Assignment,
+        responses=Assigned,
+    )
     def post(self, request: Request, id: int) -> Response:
         run, body = self.run(id), bodies.read_json(request, Assignment)
         item = _item(run, body.action)
@@ -70,7 +78,9 @@ class Assigning(PersonEndpoint):
 class Search(PersonEndpoint):
     _TEXT = OpenApiParameter("q", str, required=True, description="A run, owner, action, stamp, receipt or value.")
 
-    @_schema("search", "Find runs and actions", parameters=[_TEXT], responses=Hits)
+    @extend_schema(
+        operation_id="search", summary="Find runs and actions", tags=["Runs"], parameters=[_TEXT], responses=Hits
+    )
     def get(self, request: Request) -> Response:
         if "q" not in request.query_params:
             raise BadInput("give the text to search for as `q`")

@@ -94,7 +94,8 @@ def save_filter(*, actor: Actor, name: str, queue: str, query: str) -> None:
         raise BadInput(f"give the filter a name of at most {MAX_FILTER_NAME_LENGTH} characters")
     if saved_filters(actor).exclude(name=name).count() >= MAX_SAVED_FILTERS:
         raise BadInput(f"you have reached the limit of {MAX_SAVED_FILTERS} saved filters; remove one first")
-    SavedFilter.objects.update_or_create(user_id=actor.user_id, name=name, defaults={"queue": queue, "query": query})
+    user = User.objects.get(username=actor.name)
+    SavedFilter.objects.update_or_create(user=user, name=name, defaults={"queue": queue, "query": query})
 
 
 def forget_filter(*, actor: Actor, id: int) -> None:

@@ -5,6 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from django.urls import resolve
 
+from recovery.services import accounts
 from tests.web.crowd import fill_the_console
 from tests.web.visitors import Page, Visitor
 
@@ -17,7 +18,6 @@ VIOLATIONS = """async runOnly => {
     return violations.flatMap(each => each.nodes.map(node => `${each.id}: ${node.html.slice(0, 160)}`));
 }"""
 UNLINKED = ["/search/?q=1042", "/no-such-page/"]
-PUBLIC = ["/login/", "/setup/used/"]
 
 
 def kind_of(path):
@@ -42,7 +42,7 @@ def crawl(visitor, paths, known):
         if response.status_code == 302 or "text/html" not in response["Content-Type"]:
             continue
         page = Page(visitor, response)
-        assert (page.status < 400 or path in (*UNLINKED, *PUBLIC), "<blink>" in page.html) == (True, False), path
+        assert (page.status < 400 or path in UNLINKED, "<blink>" in page.html) == (True, False), path
         if kind_of(path) not in known:
             known.add(kind_of(path))
             yield path
@@ -60,18 +60,23 @@ def violations(page, url):
 
 
 def test_no_page_breaks_wcag_in_either_theme_or_runs_markup(live_server, world, service, page):
-    def visit(actor, paths, known):
+    def visit(actor, paths, known=None):
         visitor = Visitor(actor)
         page.context.clear_cookies()
         cookies = visitor.client.cookies.items()
         page.context.add_cookies(
             [{"name": name, "value": each.value, "url": live_server.url} for name, each in cookies]
         )
-        return [each for path in crawl(visitor, paths, known) for each in violations(page, live_server.url + path)]
+        return [
+            each
+            for path in (paths if known is None else crawl(visitor, paths, known))
+            for each in violations(page, live_server.url + path)
+        ]
 
     # Polls would only race with the audit.
     page.add_init_script("addEventListener('htmx:confirm', event => event.preventDefault())")
-    found, known = visit(None, PUBLIC, set()), set()
+    found, known = visit(None, ["/login/", f"/setup/{accounts.setup_token()}/"]), set()
+    found += visit(world.operator, ["/", "/users/"])  # An empty console, and a refusal.
     fill_the_console(world, service)
     for actor in (world.user("both", "operator", "approver").actor, world.auditor, world.admin):
         found += visit(actor, ["/", *UNLINKED], known)
