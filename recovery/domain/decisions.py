@@ -16,7 +16,7 @@ def why_not_stop(assessment: Assessment) -> Refused | None:
     run = assessment.run
     if run.ending and not run.alive:
         return _ended(assessment)
-    if run.stopped_by_a_person:
+    if run.stopped_by_a_person and not (run.grant and run.grant.outstanding):
         return Refused("not_applicable", "The run is already stopped.")
     return None
 

@@ -16,7 +16,8 @@ from recovery.domain.times import CLOCK_SKEW, earliest, is_future_dated, latest
 from recovery.domain.values import JsonObject, as_text, same
 
 RESHAPING = frozenset({"run.started", "run.resumed", Own.REPAIRED, Own.SNAPSHOT})
-USAGE = ("turns", "tokens", "tool_calls", "cost")
+LIMITS = ("turns", "tokens", "cost")
+USAGE = (*LIMITS, "tool_calls")
 
 _PROBING = frozenset({Own.PROBES_ASKED, Own.PROBE_FAILED, Own.TASK_READ})
 _OBSERVED = frozenset({"fact.observed", "environment.reported", "orchestrator.state"}) | _PROBING
@@ -85,7 +86,7 @@ class RunFacts(msgspec.Struct, omit_defaults=True):
         """The journal's figures, or else those in a framework's files."""
         if self.only_files and (newest := self.newest_snapshot):
             return _amounts(newest.snapshot.limits), _amounts(newest.snapshot.usage)
-        return _amounts(self.opening.get("limits", {})), self.usage
+        return _amounts(self.opening.get("limits", {}), LIMITS), self.usage
 
     def own_of(self, *types: str) -> list[Record]:
         return [record for record in self.own if record.type in types]
@@ -219,5 +220,5 @@ def _last(known: Record | None, record: Record) -> Record:
     return record if known is None or record.position > known.position else known
 
 
-def _amounts(given: JsonObject) -> dict[str, Decimal]:
-    return {name: Decimal(as_text(given[name])) for name in USAGE if name in given}
+def _amounts(given: JsonObject, names: Sequence[str] = USAGE) -> dict[str, Decimal]:
+    return {name: Decimal(as_text(given[name])) for name in names if name in given}

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from recovery.domain.actions import TO_DO, Action, Flag, Outcome
 from recovery.domain.attempts import Attempt, Disposition, Signature
@@ -97,10 +97,11 @@ def _repeats_another(action: Action, twins: Twins) -> Iterator[Cause]:
                     yield other.id, f"{key} was sent earlier with the same tool and arguments"
                     break
     if action.outcome in TO_DO and not (action.plan.plain_step or action.tool.may_repeat):
-        for key, other in twins.get(action.plan.signature, ()):
-            if key != action.key:
+        # The first and the newest: a twin that comes after an acknowledgement is a new cause.
+        alike = twins.get(action.plan.signature, [])
+        for ordered in (alike, reversed(alike)):
+            for key, other in islice((pair for pair in ordered if pair[0] != action.key), 1):
                 yield other.id, f"{key} was already sent with the same tool and arguments"
-                break
 
 
 def _share_a_receipt(one: Attempt, other: Attempt) -> bool:

@@ -29,6 +29,7 @@ _RESULT: f.Shape = {"action": f.name, "dispatch?": f.position}
 _APPROVAL: f.Shape = {"approval": f.name, "action": f.name}
 _NO: f.Shape = {**_APPROVAL, "by": f.name, "reason?": f.text}
 _ARTIFACTS = f.list_of(f.shaped({"path": _path, "sha256?": f.sha256}))
+_NEXT_ACTION = f.shaped({"step?": f.name, "action?": f.name}, bare="step")
 _CHECKPOINT: f.Shape = {
     "checkpoint": f.name,
     "workflow_version?": f.name,
@@ -41,7 +42,7 @@ _CHECKPOINT: f.Shape = {
     "decisions?": f.list_of(f.anything),
     "exceptions?": f.list_of(f.shaped({"error?": f.text, "resolved?": f.boolean}, bare="error")),
     "permissions?": f.names,
-    "next_action?": f.shaped({"step?": f.name, "action?": f.name}, bare="step"),
+    "next_action?": lambda value: _NEXT_ACTION({} if value == [] else value),
     "expires_at?": f.time,
     "verify?": f.list_of(f.shaped({"name": f.name, "equals": f.nullable})),
     "state?": f.shaped({"framework?": f.name, "schema?": f.name, "ref?": f.exact_text, "sha256?": f.sha256}),

@@ -59,7 +59,7 @@ def permit_for(assessment: Assessment, request: Record, new_stamp: str) -> Permi
     objection = next(_against_the_run(assessment, request.epoch), None)
     if objection or not action:
         return _refused(request.action, objection or ("fenced", "this record is late"))
-    if not action.tool.read_only and (settled := _from_earlier_attempts(assessment, action)):
+    if not (action.tool.read_only and action.read_only) and (settled := _from_earlier_attempts(assessment, action)):
         return settled
     if objection := next(_against_the_action(assessment, action, request.epoch), None):
         return _refused(action.key, objection)
@@ -141,6 +141,20 @@ def _from_earlier_attempts(assessment: Assessment, action: Action) -> Permit | N
         return _refused(action.key, ("key_changed", f"this call is on record as {same_call.key}; use that key"))
     if flag := next(iter(action.flags.values()), None):
         return Permit(Reply.IN_DOUBT, action.key, "flagged", f"it is flagged {flag.name}: {flag.reason}")
+    return next(filter(None, (_twin(action, other) for other in assessment.actions.values())), None)
+
+
+def _twin(action: Action, other: Action) -> Permit | None:
+    """A flag covers most twins. It is not raised on a retry, and one person's acknowledgement settles no doubt."""
+    if other is action or action.tool.may_repeat or other.plan.plain_step:
+        return None
+    alike = [attempt for attempt in other.attempts if attempt.plan.signature == action.plan.signature]
+    unrecorded = other.outcome == Outcome.UNKNOWN and other.plan.signature == action.plan.signature
+    if unrecorded or any(attempt.open for attempt in alike):
+        reason = f"{other.key} has the same tool and arguments, and its outcome is unknown"
+        return Permit(Reply.IN_DOUBT, action.key, "outcome_unknown", reason)
+    if action.outcome == Outcome.FAILED and any(attempt.receipts for attempt in alike):
+        return Permit(Reply.IN_DOUBT, action.key, "flagged", f"{other.key} was done with the same tool and arguments")
     return None
 
 

@@ -95,7 +95,7 @@ def _run_check(name: str, subject: Subject) -> Check:
     if name in _NEED_A_CHECKPOINT and not run.checkpoint:
         findings.append((Result.UNKNOWN, "it cannot be judged without a checkpoint"))
     unknowns = [reason for result, reason in findings if result == Result.UNKNOWN]
-    basis = _basis(run, unknowns) if unknowns else ""
+    basis = _basis(name, run, unknowns) if unknowns else ""
     attested = [r for r in run.facts.own_of(Own.ATTESTED) if r["check"] == name and r["basis"] == basis]
     if attested:
         findings = [finding for finding in findings if finding[0] != Result.UNKNOWN]
@@ -112,11 +112,12 @@ def _readers_findings(name: str, run: Run) -> list[tuple[Result, str]]:
     return [(Result(finding.result), finding.reason) for finding in found if finding.check == name]
 
 
-def _basis(run: Run, unknowns: list[str]) -> str:
+def _basis(check: str, run: Run, unknowns: list[str]) -> str:
     facts = run.facts
     files = [seen.digest for seen in facts.snapshots]
     torn = sorted(record.digest for record in facts.own_of(Own.TORN))
-    return digest([unknowns, run.checkpoint and run.checkpoint.digest, facts.highest_epoch, files, torn])[:32]
+    heard = [run.last_sign, facts.future_until] if check == "worker" else []
+    return digest([unknowns, run.checkpoint and run.checkpoint.digest, facts.highest_epoch, files, torn, heard])[:32]
 
 
 def next_change(run: Run) -> datetime | None:

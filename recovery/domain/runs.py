@@ -8,7 +8,7 @@ from functools import cached_property
 
 from recovery.domain.checkpoints import Checkpoint, checkpoint_under_test
 from recovery.domain.facts import RunFacts
-from recovery.domain.grants import Grant, grants_of
+from recovery.domain.grants import Grant, GrantKind, grants_of
 from recovery.domain.policy import WorkflowPolicy
 from recovery.domain.records import Own, Record
 from recovery.domain.snapshots import tips
@@ -98,7 +98,8 @@ class Run:
     @property
     def stopped_by_a_person(self) -> bool:
         """Someone stopped it, and nobody has let it go on since."""
-        decisions = [each for each in self.facts.own_of(Own.FENCED, Own.GRANT_ISSUED) if not each.get("automatic")]
+        fences = self.facts.own_of(Own.FENCED, Own.GRANT_ISSUED)
+        decisions = [each for each in fences if not each.get("automatic") and each.get("kind") != GrantKind.REFRESH]
         return bool(decisions) and decisions[-1].type == Own.FENCED and bool(self.fenced_at(self.facts.highest_epoch))
 
     def observations(self, subject: str) -> list[Record]:

@@ -112,8 +112,10 @@ def _views(key: str, trails: dict[str, Trail], claims: Claims, shared: bool) -> 
     gated = any(trail.gated for trail in trails.values())
     for run in _with_descendants(trail.run for trail in trails.values()):
         line = [trails[each.name] for each in run.ancestry if each.name in trails]
-        claimed = any(trail.plan and trail.plan.step in claims.get(trail.run.name, ()) for trail in line)
         own = trails.get(run.name)
+        # An ancestor that was denied the action could finish its step without sending it.
+        claimants = (trail for trail in line if trail is own or not trail.denied)
+        claimed = any(trail.plan and trail.plan.step in claims.get(trail.run.name, ()) for trail in claimants)
         if not (own or claimed or any(trail.attempts or trail.stray_receipts or trail.rulings for trail in line)):
             continue
         plan = next((trail.plan for trail in line if trail.plan), attempts[-1].plan if attempts else Plan())
@@ -142,12 +144,12 @@ def _attempts(trails: dict[str, Trail], rulings: list[Record]) -> list[Attempt]:
         attempts.append(Attempt(UNRECORDED, trail.run, first, trail.plan or Plan(), first.at, (first.at, 0, -1, 0, "")))
     for attempt in attempts:
         _apply(verdicts, attempt)
-    strays = [(order, record, trail) for trail in trails.values() for record, order in trail.stray_receipts]
-    for order, record, trail in sorted(strays, key=lambda stray: stray[0]):
-        receipt = Receipt(Source.WORKER, record)
-        owner = _owner_of(receipt, order, attempts)
+    strays = (stray for trail in trails.values() for stray in trail.stray_receipts)
+    for stray in sorted(strays, key=lambda each: each.attempt.order):
+        receipt = Receipt(Source.WORKER, stray.attempt.record)
+        owner = _owner_of(receipt, stray.attempt.order, attempts)
         if not owner:
-            owner = trail.open_attempt(record, order, trail.plan or (attempts[-1].plan if attempts else Plan()))
+            owner = stray.count()
             _apply(verdicts, owner)
             attempts.append(owner)
         owner.reported.append(receipt)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from recovery.domain.approvals import Approval
+from recovery.domain.approvals import Approval, latest_approval
 from recovery.domain.attempts import Attempt, Order, Plan, Signature
 from recovery.domain.receipts import Receipt, Source
 from recovery.domain.records import APPROVALS, PLANS, RESULTS, Origin, Own, Record
@@ -12,6 +12,23 @@ from recovery.domain.runs import Run
 from recovery.domain.times import is_future_dated, latest
 
 _IGNORED_WHEN_LATE = ("action.planned", "approval.granted")
+_NO_EFFECT = ("action.not_sent", "action.failed")
+
+
+@dataclass(frozen=True)
+class Sending:
+    """An attempt that may turn out to be one already known, with the approvals as they stood at its place."""
+
+    attempt: Attempt
+    could_spend: list[Approval]
+    needs_approval: bool
+
+    def count(self) -> Attempt:
+        approval = next((each for each in self.could_spend if not each.spent_by), None)
+        if approval:
+            approval.spent_by = self.attempt.id
+        self.attempt.unapproved = self.needs_approval and not approval
+        return self.attempt
 
 
 @dataclass(eq=False)
@@ -23,12 +40,11 @@ class Trail:
     signatures: dict[Signature, Order] = field(default_factory=dict)  # When each was last stated.
     attempts: list[Attempt] = field(default_factory=list)
     approvals: dict[str, Approval] = field(default_factory=dict)
-    stray_receipts: list[tuple[Record, Order]] = field(default_factory=list)  # Without a dispatch in their epoch.
+    stray_receipts: list[Sending] = field(default_factory=list)  # Without a dispatch in their epoch.
     rulings: list[Record] = field(default_factory=list)  # What people and look-ups said.
     gated: bool = False  # An approval record called for an approval, here or in an ancestor.
     counted: list[Record] = field(default_factory=list)
     _permits: dict[str, Record] = field(default_factory=dict)
-    _unpermitted: set[tuple[int, int]] = field(default_factory=set)
     _dispatches: dict[tuple[int, int | None], Attempt] = field(default_factory=dict)
     _epoch_plans: dict[int, Plan] = field(default_factory=dict)
 
@@ -36,9 +52,7 @@ class Trail:
         """`approval_actions` gives the one action that each approval id of this run is for."""
         permits = sorted((r for r in records if r.type == Own.PERMIT), key=lambda r: (r["answer"] == "go", r.moment))
         self._permits = {permit["dispatch"]: permit for permit in permits}
-        denied = {digest for digest, permit in self._permits.items() if permit["answer"] != "go"}
-        self._unpermitted = {(record.epoch, record.seq) for record in records if record.digest in denied}
-        for record, order in _in_order(self.run, filter(self._counts, records), not_before):
+        for record, order in _in_order(self.run, self._that_count(records), not_before):
             self.counted.append(record)
             if record.type in PLANS:
                 self._read_plan(record, order)
@@ -48,19 +62,32 @@ class Trail:
                 self._read_approval(record, approval_actions)
             else:
                 self.rulings.append(record)
-        for attempt in self.attempts:
+        for attempt in (*self.attempts, *(stray.attempt for stray in self.stray_receipts)):
             if attempt.permit and (spent := self.approvals.get(attempt.permit.get("approval", ""))):
                 spent.spent_by = attempt.id
             if not attempt.plan.tool and self.plan:
                 attempt.plan = self.plan
 
-    def _counts(self, record: Record) -> bool:
-        permit = self._permits.get(record.digest)
-        if record.type == Own.PERMIT or (permit and (permit["answer"] == "refused" or "same_as" in permit.body)):
-            return False
-        if record.type == "action.not_sent" and (record.epoch, record.get("dispatch")) in self._unpermitted:
-            return False
-        return not (record.type in _IGNORED_WHEN_LATE and self.run.facts.is_late(record))
+    @property
+    def denied(self) -> bool:
+        newest = latest_approval(list(self.approvals.values()))
+        return newest is not None and newest.denial is not None
+
+    def _that_count(self, records: list[Record]) -> Iterator[Record]:
+        # By epoch and seq; with no seq, the epoch's latest dispatch.
+        unpermitted: dict[tuple[int, int | None], bool] = {}
+        for record in sorted(records, key=lambda each: each.position):
+            permit = self._permits.get(record.digest)
+            if record.type == "action.dispatched":
+                denied = permit is not None and permit["answer"] != "go"
+                unpermitted[record.epoch, record.seq] = unpermitted[record.epoch, None] = denied
+            if record.type == Own.PERMIT or (permit and (permit["answer"] == "refused" or "same_as" in permit.body)):
+                continue
+            # Giving up on a request that opened no attempt says nothing of an earlier one that did.
+            if record.type in _NO_EFFECT and unpermitted.get((record.epoch, record.get("dispatch"))):
+                continue
+            if not (record.type in _IGNORED_WHEN_LATE and self.run.facts.is_late(record)):
+                yield record
 
     def _read_plan(self, record: Record, order: Order) -> None:
         plan = (self._epoch_plans.get(record.epoch) or self.plan or Plan()).after(record)
@@ -75,19 +102,18 @@ class Trail:
                 approval.covers = approval.covers or plan
         permit = self._permits.get(record.digest)
         if record.type == "action.dispatched" and (not permit or permit["answer"] == "go"):
-            self._note_dispatch(self.open_attempt(record, order, plan, permit), record.seq)
+            self._note_dispatch(self._sending(record, order, permit).count(), record.seq)
 
-    def open_attempt(self, record: Record, order: Order, plan: Plan, permit: Record | None = None) -> Attempt:
+    def _sending(self, record: Record, order: Order, permit: Record | None = None) -> Sending:
+        plan = self._epoch_plans.get(record.epoch) or self.plan or Plan()
         attempt = Attempt(record.digest[:20], self.run, record, plan, (permit or record).at, order, permit)
-        self.attempts.append(attempt)
-        if not permit:
-            approval = next((each for each in self.approvals.values() if each.could_cover(attempt)), None)
-            if approval:
-                approval.spent_by = attempt.id
-            attempt.unapproved = not approval and (self.gated or self.run.policy.tool(plan.tool).approval)
-        return attempt
+        if permit:
+            return Sending(attempt, [], needs_approval=False)
+        could_spend = [each for each in self.approvals.values() if each.could_cover(attempt)]
+        return Sending(attempt, could_spend, self.gated or self.run.policy.tool(plan.tool).approval)
 
     def _note_dispatch(self, attempt: Attempt, seq: int) -> None:
+        self.attempts.append(attempt)
         self._dispatches[attempt.epoch, seq] = self._dispatches[attempt.epoch, None] = attempt
 
     def _read_result(self, record: Record, order: Order) -> None:
@@ -95,10 +121,10 @@ class Trail:
         # A future-dated result can block but never clear.
         counts = not (record.epoch and is_future_dated(record.at, self.run.now))
         if not attempt and counts and record.receipt_digest and (record.epoch, None) not in self._dispatches:
-            self.stray_receipts.append((record, order))
+            self.stray_receipts.append(self._sending(record, order))
             return
         if not attempt:
-            attempt = self.open_attempt(record, order, self._epoch_plans.get(record.epoch) or self.plan or Plan())
+            attempt = self._sending(record, order).count()
             self._note_dispatch(attempt, record.get("dispatch", record.seq))
         if record.type == "action.uncertain" or (record.type == "action.completed" and not record.receipt_digest):
             attempt.doubts.append(record)

@@ -16,7 +16,7 @@ from recovery.domain.actions import Standing
 from recovery.domain.assessment import Assessment, assess_runs
 from recovery.domain.facts import RunFacts, fold
 from recovery.domain.policy import WorkflowPolicy
-from recovery.domain.records import Record
+from recovery.domain.records import PLANS, Record
 from recovery.domain.runs import Outage, Run, link_runs
 from recovery.domain.scopes import links_to_follow, says_shared
 from recovery.selectors.outages import outages
@@ -188,11 +188,11 @@ class Lineages:
     def _claimed_steps(self, runs: dict[str, Run]) -> dict[str, list[str]]:
         """Of partial runs, the claims that matter to the actions in hand or to the steps still pending."""
         partial = self.partial
-        steps = {r.get("step") for name in partial.values() for r in self.records[name].values() if r.action}
+        steps = {r.get("step") for name in partial.values() for r in self.records[name].values() if r.type in PLANS}
         saved = (runs[name].checkpoint for name in partial.values())
         steps.update(each["step"] for one in saved if one for each in one.get("pending_steps", []))
         claimed = defaultdict(list)
-        for chunk in chunks(step for step in steps if isinstance(step, str)):
+        for chunk in chunks(steps - {None}):
             for pk, step in models.Step.objects.filter(run__in=partial, name__in=chunk).values_list("run", "name"):
                 claimed[partial[pk]].append(step)
         return claimed

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import msgspec
 from django.utils import timezone
-from msgspec.structs import replace
 
 from recovery import models
 from recovery.domain import fields
@@ -15,12 +14,9 @@ from recovery.domain.decisions import no_grant, why_not_yet
 from recovery.domain.errors import Refused
 from recovery.domain.grants import Grant, GrantKind
 from recovery.domain.holds import Hold, hold_of
-from recovery.domain.journal_format import parse_record
-from recovery.domain.records import Origin, Own, Record
+from recovery.domain.records import Own
 from recovery.domain.report import verdict_report
-from recovery.domain.times import format_time
 from recovery.domain.values import JsonObject
-from recovery.readers.redaction import mask_record
 from recovery.selectors.lineages import Lineages
 from recovery.selectors.policy import current_policy
 from recovery.services import audit
@@ -95,9 +91,9 @@ def _waiting(decision: Decision, id: str) -> Grant:
 def _claim(decision: Decision, sender: Sender, grant: Grant, report: JsonObject) -> Briefing:
     store, name = decision.store, decision.name
     shown = {field: report[field] for field in ("sandbox", "workflow_version", "permissions")}
-    environment = _record(decision, {"type": "environment.reported", **shown, "files": report.get("files", {})})
+    environment = decision.reported({"type": "environment.reported", **shown, "files": report.get("files", {})})
     facts = [
-        _record(decision, {"type": "fact.observed", "name": n, "value": v}) for n, v in report.get("facts", {}).items()
+        decision.reported({"type": "fact.observed", "name": n, "value": v}) for n, v in report.get("facts", {}).items()
     ]
     store.take(store.unseen([environment, *facts]))
     assessment = store.assess()[name]
@@ -118,7 +114,7 @@ def _claim(decision: Decision, sender: Sender, grant: Grant, report: JsonObject)
         to_do = [answer.action for answer in briefing.actions if answer.instruction == Instruction.DO]
         claim |= {"next_action": assessment.run.next_key, "to_do": to_do}
     decision.write(Own.GRANT_CLAIMED, claim)
-    decision.records.append(_record(decision, _opening(briefing, grant, shown)))
+    decision.records.append(decision.reported(_opening(briefing, grant, shown)))
     decision.save()
     row, holder = store.rows[name], f"{sender.name} in sandbox {shown['sandbox']}"
     row.holders.create(epoch=briefing.epoch, process=sender.process_hash, name=holder, grant=grant.id)
@@ -132,10 +128,3 @@ def _opening(briefing: Briefing, grant: Grant, shown: JsonObject) -> JsonObject:
     if briefing.epoch == 1:
         return {"type": "run.started", "parent": briefing.parent, **common}
     return {"type": "run.resumed", "checkpoint": (briefing.checkpoint or {}).get("checkpoint", "none"), **common}
-
-
-def _record(decision: Decision, fields: JsonObject) -> Record:
-    """A journal record that the console writes on the worker's word."""
-    store = decision.store
-    record = parse_record({"workflow": store.workflow, "run": decision.name, "at": format_time(store.now), **fields})
-    return replace(mask_record(record, store.rules), origin=Origin.CONSOLE)

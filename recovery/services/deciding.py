@@ -4,14 +4,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from recovery import models
 from recovery.domain.actions import Action
 from recovery.domain.assessment import Assessment
 from recovery.domain.errors import BadInput, Refused
-from recovery.domain.records import Record
+from recovery.domain.journal_format import parse_record
+from recovery.domain.records import Origin, Record
+from recovery.domain.times import format_time
 from recovery.domain.values import JsonObject
 from recovery.models import Actor, Role
-from recovery.readers.redaction import mask_text
+from recovery.readers.redaction import mask_record, mask_text
 from recovery.services import audit
 from recovery.services.store import Store
 
@@ -53,6 +57,11 @@ class Decision:
 
     def write(self, type: str, body: JsonObject, *, run: str | None = None) -> None:
         self.records.append(self.store.own(run or self.name, type, {"by": self.actor.name, **body}))
+
+    def reported(self, fields: JsonObject) -> Record:
+        """A journal record that the console makes on the actor's word, masked as any other is."""
+        envelope = {"workflow": self.store.workflow, "run": self.name, "at": format_time(self.store.now)}
+        return replace(mask_record(parse_record({**envelope, **fields}), self.store.rules), origin=Origin.CONSOLE)
 
     def save(self) -> None:
         self.store.take(self.records)

@@ -12,7 +12,6 @@ from recovery.domain.grants import Grant, GrantKind
 from recovery.domain.handoff import deferred_items, mismatches
 from recovery.domain.records import Own
 from recovery.domain.report import verdict_report
-from recovery.domain.values import Json
 from recovery.models import Actor, Claim, Role, Run
 from recovery.readers.frameworks import FRAMEWORKS
 from recovery.services.audit import KeptRefusal
@@ -53,19 +52,20 @@ def _show_deferred(
     decision: Decision, grant: Grant, supplied: Mapping[str, str], attested: Collection[str], reason: str
 ) -> None:
     items = deferred_items(decision.assessment)
-    values: dict[str, Json] = {
-        item.id: item.read(decision.text(typed, "value"))
+    # Masked as a fact, so that a secret compares with the checkpoint's masked one.
+    facts = {
+        item.id: decision.reported({"type": "fact.observed", "name": item.name, "value": item.read(typed)})
         for item in items
         if (typed := supplied.get(item.id, "").strip())
     }
+    values = {item.id: facts[item.id]["value"] for item in items if item.id in facts}
     vouched = [item.name for item in items if item.id not in values]
     if unanswered := [item.name for item in items if item.id not in values and item.id not in attested]:
         raise BadInput(f"give the present value of {', '.join(unanswered)}, or attest that it is unchanged")
     decision.reason(reason, required=bool(vouched))
     decision.detail |= {"supplied": [item.name for item in items if item.id in values], "attested": vouched}
-    for item in items:
-        if item.check == "evidence" and item.id in values:
-            decision.write("fact.observed", {"name": item.name, "value": values[item.id]})
+    observed = (facts[item.id] for item in items if item.check == "evidence" and item.id in facts)
+    decision.records += decision.store.unseen(observed)
     if wrong := mismatches(items, values):
         fail_claim(decision, grant, f"It is blocked: {'; '.join(wrong)}.")
 

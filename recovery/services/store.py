@@ -136,10 +136,11 @@ class Store(Lineages):
     def _drop_read_only_results(self, assessments: dict[str, Assessment]) -> None:
         """Only the action shows a result's tool, and its plan can arrive after the result has been stored."""
         actions = (action for each in assessments.values() for action in each.actions.values() if action.read_only)
-        kept = {r.record.digest + r.record.run: r.record for action in actions for r in action.receipts}
+        reads = {(action.run.name, action.key) for action in actions}
         unstored = {(record.run, record.digest) for record in self.fresh}
-        for record in kept.values():
-            if record.type == "action.completed" and record.epoch and (bare := without_result(record)) != record:
+        for record in [each for name in {name for name, _ in reads} for each in self.records[name].values()]:
+            is_read = record.type == "action.completed" and (record.run, record.action) in reads
+            if is_read and (bare := without_result(record)) != record:
                 self.records[record.run][record.digest] = bare
                 if (record.run, record.digest) not in unstored:
                     stored = self.rows[record.run].records.filter(digest=record.digest)

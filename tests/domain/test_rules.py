@@ -159,3 +159,26 @@ def test_a_result_in_the_files_that_the_journal_never_sent_is_a_disagreement():
 def test_plain_steps_match_no_other():
     steps = [Call(id, "send_report", Shown.COMPLETED, plain_step=True, at=START) for id in ("task-1", "task-2")]
     assert not any(action.flags for action in judge(files(*steps)).actions.values())
+
+
+@pytest.mark.parametrize(
+    ("journal", "flags"),
+    [
+        (interrupted().planned().completed().approval("granted"), ["unapproved"]),
+        (interrupted().planned().approval("granted").completed().approval("revoked"), []),
+        (interrupted().planned().approval("granted").completed().planned(arguments={}), ["contradiction"]),
+    ],
+)
+def test_a_receipt_with_no_dispatch_is_judged_at_its_own_place(journal, flags):
+    policy = policy_text("trust_reported_approvals = true", "approval = true")
+    assert list(judge(journal, policy=policy).actions[KEY].flags) == flags
+
+
+def test_what_a_parent_was_denied_is_no_doubt_for_its_successor():
+    parent = interrupted().planned(step="refund").approval("denied").add("step.completed", step="refund")
+    assert judge(parent, Journal("next").started(parent="order-1042").checkpoint(), run="next").verdict.ready
+
+
+def test_unknown_fields_are_kept_whatever_they_hold():
+    journal = Journal().started(limits={"tool_calls": "many"}).checkpoint(next_action=[])
+    assert judge(journal).verdict.ready

@@ -346,3 +346,40 @@ def test_an_outage_does_not_count_against_a_live_worker(world, worker):
         world.clock.shift(2)
     world.wait(seconds=0)
     assert world.counts() == {"stuck_runs": 1, "ready": 1}
+
+
+def test_a_retry_after_a_refusal_is_checked_against_its_twins(worker):
+    worker.ask("first")
+    worker.journal.add("action.failed", action="first", error="no")
+    worker.pay("second")
+    assert worker.ask("first").answer == "in_doubt"
+
+
+@pytest.mark.parametrize("result", ["action.not_sent", "action.failed"])
+def test_giving_up_on_a_refused_request_does_not_settle_the_earlier_attempt(worker, result):
+    assert (worker.ask().answer, worker.ask().answer) == ("go", "in_doubt")
+    worker.journal.add(result, action=KEY, error="no")
+    assert worker.ask().answer == "in_doubt"
+
+
+@pytest.mark.parametrize("sent", [True, False])
+def test_an_acknowledgement_does_not_let_the_twin_of_a_doubt_through(world, worker, sent):
+    worker.ask() if sent else worker.journal.planned(step="refund").add("step.completed", step="refund")
+    assert worker.ask("twin").answer == "in_doubt"
+    if sent:
+        world.do(settling.acknowledge, worker.run, key="twin", flag="possible_duplicate")
+    assert worker.ask("twin").code == "outcome_unknown"
+
+
+def test_a_read_cannot_take_over_the_key_of_an_effect(worker):
+    worker.ask()
+    assert worker.ask(tool="read_order").code == "arguments_changed"
+
+
+def test_a_refresh_does_not_undo_a_persons_stop(world, worker):
+    world.policy('resume = "when_ready"')
+    world.do(runs.stop, worker.run)
+    world.do(runs.refresh, worker.run)
+    world.wait(hours=2)
+    resuming.resume_ready_runs()
+    assert world.counts() == {"stuck_runs": 1, "ready": 1}

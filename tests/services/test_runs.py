@@ -179,3 +179,20 @@ def test_the_log_is_for_auditors_and_shows_arguments_only_to_those_allowed(world
     ]
     allowed = world.user("cleared", "auditor", sees_arguments=True).actor
     assert b"amount_cents" in exports.export_recovery_log(actor=allowed, run=run).content
+
+
+def test_a_secret_that_is_supplied_at_a_claim_is_compared_and_not_stored(world):
+    world.policy()
+    run = world.load(Journal().started().checkpoint(verify=[{"name": "api_key", "equals": "hunter2hunter2"}]))
+    resume(world, run)
+    assert claim(world, run, supplied={"evidence-0": "hunter2hunter2"})
+    assert "hunter2" not in "".join(run.records.values_list("data", flat=True)) + world.last_entry().data
+
+
+def test_an_attestation_that_the_worker_is_gone_ends_when_it_is_heard_again(world):
+    world.policy()
+    journal = interrupted().add("orchestrator.state", state="running")
+    run = world.load(journal)
+    world.do(settling.attest, run, checks=["worker"])
+    world.load(journal.add("heartbeat").add("orchestrator.state", state="running"))
+    assert world.blockers(run) == {"worker": "unknown"}

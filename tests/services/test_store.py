@@ -113,11 +113,14 @@ def test_rebuild_names_and_corrects_what_was_wrong(world):
     assert world.differences() == []
 
 
+@pytest.mark.parametrize("receipt", ["customer data", None])
 @pytest.mark.parametrize("result_first", [False, True])
-def test_a_read_only_tools_result_is_not_kept(world, result_first):
+def test_a_read_only_tools_result_is_not_kept(world, result_first, receipt):
     world.policy()
-    journal = interrupted().dispatched("read", tool="read_order").completed("read", "customer data", result="more data")
+    journal = (
+        interrupted().dispatched("read", tool="read_order").completed("read", receipt, result="more data", step={})
+    )
     for record in reversed(journal.records) if result_first else journal.records:
         append([record])
     assert "data" not in models.StoredRecord.objects.get(type="action.completed").data
-    assert models.Action.objects.get().outcome == "completed"
+    assert models.Action.objects.get().outcome == ("completed" if receipt else "not_started")
