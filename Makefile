@@ -25,7 +25,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -q -n $(WORKERS)
 	$(BIN)/pytest -q -n $(WORKERS) --database=postgresql
 
-bench: .venv/installed-dev
+bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ONLY)
 
 # These load the settings, which must not reach the developer's own console.
@@ -67,3 +67,7 @@ $(BIN)/pip:
 	@echo "Installing into .venv. The first time takes a minute or two."
 	$(INSTALL) --editable '.[demo,dev]' --editable client
 	@touch $@ .venv/installed-demo
+
+.venv/installed-bench: .venv/installed-dev
+	$(INSTALL) --editable '.[bench]'
+	@touch $@
