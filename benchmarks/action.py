@@ -39,7 +39,7 @@ def measure() -> Iterator[Ratio]:
         database = postgres.new_database()
         console = stack.enter_context(throwaway_console(DATABASE_URL=database))
         journal = console.home.with_name("journal.jsonl")
-        contenders = {
+        contenders: dict[str, Round] = {
             "live": _protected(stack.enter_context(_connected(console))),
             "bare": partial(_bare_round, stack.enter_context(bare_app(database))),
             "journal": _protected(recovery_client.Console(journal=journal)),

@@ -64,7 +64,7 @@ class Agent:
             credentials=lambda offer: recovery_client.Credentials([*{PERMISSION}.intersection(offer.permissions)]),
             poll_every=1,
         )
-        print(f"A new worker is waiting. Open {RUN} under Ready, and press Resume.", flush=True)
+        print(f"A new worker is waiting. Once {RUN} is under Ready, open it and press Resume.", flush=True)
         worker.serve()
 
 
