@@ -67,8 +67,8 @@ def note_overdue() -> None:
 
 
 def _overdue(workflow: str, before: datetime) -> Iterator[Notice]:
-    def untold(queue: QueueName, since: str = "since", **subject: OuterRef) -> Exists:
-        return ~Exists(Notice.objects.filter(topic=Topic.OVERDUE, queue=queue, since=OuterRef(since), **subject))
+    def untold(queue: QueueName, since: str = "since", **subject: OuterRef) -> Q:
+        return ~Q(Exists(Notice.objects.filter(topic=Topic.OVERDUE, queue=queue, since=OuterRef(since), **subject)))
 
     for queue, column in ((QueueName.OUTCOME_UNKNOWN, "in_doubt"), (QueueName.APPROVALS, "awaits_approver")):
         actions = Action.objects.filter(untold(queue, action=OuterRef("pk")), workflow=workflow, since__lte=before)

@@ -31,6 +31,8 @@ def _interests(topics: Sequence[str], queues: Sequence[str], workflows: Sequence
 def subscribe(*, actor: Actor, topics: Sequence[str], queues: Sequence[str], workflows: Sequence[str] = ()) -> None:
     """It can only narrow what the person's roles cover."""
     chosen = _interests(topics, queues, workflows)
+    if actor.user_id is None:
+        raise Refused("forbidden", "Only a person can be notified.")
     Subscription.objects.update_or_create(user_id=actor.user_id, defaults=chosen)
     audit.record("notifications.chosen", actor, chosen)
 

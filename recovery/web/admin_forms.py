@@ -23,8 +23,7 @@ class WorkflowsField(forms.CharField):
     """Names with commas between. A name that holds a comma goes in double quotes."""
 
     def __init__(self, **options: Any) -> None:
-        hint = "With commas between. Leave it empty for all workflows."
-        super().__init__(**{"required": False, "help_text": hint} | options)
+        super().__init__(required=False, help_text="With commas between. Leave it empty for all workflows.", **options)
 
     def prepare_value(self, value: str | Iterable[str] | None) -> str | None:
         if value is None or isinstance(value, str):
