@@ -36,6 +36,8 @@ SHOTS = [
     Shot("blockers", "operator", "/blockers/", size=(1360, 580)),
     Shot("approval", "approver", "/queues/expired/", (row("return-2051"),), "Approve now", PHONE),
     Shot("bulk", "operator", "/queues/stuck_runs/", ("#bulk [value=all]",), "would be refused"),
+    Shot("admin-user", "admin", "/users/", ("main a:text-is('operator')",), "Roles and email"),
+    Shot("admin-policy", "admin", "/policy/?from=1", ("button:text-is('Preview')",), "What this text would change"),
 ]
 
 

@@ -43,7 +43,7 @@ def test_the_preview_says_what_applying_then_does_and_stores_nothing(world, admi
     world.load(Journal("new").started(workflow_version="4").checkpoint(workflow_version="4"))
     with CaptureQueriesContext(connection) as queries:
         found = policy_preview.preview(ONLY_FOUR)
-    assert all(query["sql"].startswith("SELECT") for query in queries)
+    assert all(query["sql"].startswith(("SELECT", "DECLARE")) for query in queries)
     assert effects(found) == {"blocked": ["old"], "freed": ["new"], "shifted": ["doubt"]}
     page = admin.open("policy").press("Preview", text=ONLY_FOUR)
     assert re.search(r'−versions = \["3"\] \+versions = \["4"\] .*Would be blocked 1 run refunds / old', page.text)
