@@ -2,7 +2,7 @@
 
 from django.urls import path, re_path
 
-from recovery.api import deciding, docs, files, reading, teamwork, workers
+from recovery.api import deciding, destinations, docs, files, reading, teamwork, workers
 from recovery.api.base import no_such_route
 
 app_name = "api"
@@ -25,6 +25,7 @@ urlpatterns = [
     path("runs/<int:id>/comments", reading.comments),
     path("runs/<int:id>/comment", teamwork.Commenting.as_view()),
     path("runs/<int:id>/assign", teamwork.Assigning.as_view()),
+    path("runs/<int:id>/check-again", destinations.CheckAgain.as_view()),
     path("search", teamwork.Search.as_view()),
     path("actions", reading.actions),
     path("actions/<int:id>", reading.OneAction.as_view()),
@@ -36,6 +37,8 @@ urlpatterns = [
     path("audit", reading.audit),
     path("runs/<int:id>/recovery-log", files.RecoveryLog.as_view()),
     path("policy", files.Policy.as_view()),
+    path("destinations", destinations.Destinations.as_view()),
+    path("destinations/test", destinations.TryConnection.as_view()),
     path("me", reading.Me.as_view()),
     path("schema", docs.schema, name="schema"),
     path("docs", docs.page, name="docs"),
