@@ -20,7 +20,8 @@ def first_batch(records: list[JsonObject]) -> list[JsonObject]:
 
 
 def blames_records(error: ConsoleError) -> bool:
-    return error.code in ("bad_input", "too_large")
+    """A proxy's 413 has no code, and its limit may be lower than the console's."""
+    return error.code == "bad_input" or error.status == 413
 
 
 def send_batch(

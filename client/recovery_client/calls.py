@@ -87,6 +87,7 @@ class Call:
     arguments: JsonObject = field(repr=False)
     call_id: str | None = None
     step: str | None = None
+    decorator: object = field(default=None, repr=False, compare=False)  # The one that made it, if no hook did.
 
     def plan(self) -> JsonObject:
         """The fields of its `action.planned` and `action.dispatched` records."""

@@ -2,7 +2,7 @@
 
 import time
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from recovery_client.calls import Call
@@ -13,14 +13,25 @@ if TYPE_CHECKING:
     from recovery_client.runs import Run
 
 
-@dataclass(frozen=True)
+@dataclass
 class Attempt:
     call: Call
     permit: Permit
+    over: bool = False  # A task that the tool started may outlive it.
+    _let_through: set[object] = field(default_factory=set)
 
     @property
     def late(self) -> bool:
         return time.monotonic() >= self.permit.send_by
+
+    def covers(self, call: Call) -> bool:
+        """A tool that is protected twice, by its decorator and by a framework's hook, is one call. A retry is not."""
+        if self.over or (self.call.key, self.call.tool.name) != (call.key, call.tool.name):
+            return False
+        if call.decorator in self._let_through or (call.decorator and call.decorator is self.call.decorator):
+            raise UsageError(f"{call.key} was called again inside its own attempt, whose permit covers one request")
+        self._let_through.add(call.decorator)
+        return True
 
 
 RUN: ContextVar["Run | None"] = ContextVar("recovery_run", default=None)
@@ -38,7 +49,7 @@ def current_run() -> "Run":
 def current_call() -> Call | None:
     """The call that the calling code is performing, if any."""
     attempt = ATTEMPT.get()
-    return attempt.call if attempt else None
+    return attempt.call if attempt and not attempt.over else None
 
 
 def stamp() -> str:
@@ -53,6 +64,6 @@ def check_send_by() -> None:
 
 
 def _attempt() -> Attempt:
-    if attempt := ATTEMPT.get():
+    if (attempt := ATTEMPT.get()) and not attempt.over:
         return attempt
     raise UsageError("this must be called inside a protected tool")

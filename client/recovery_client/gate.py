@@ -13,7 +13,7 @@ from recovery_client import errors
 from recovery_client.calls import Call
 from recovery_client.context import ATTEMPT, Attempt
 from recovery_client.link import Approval, Link, Permit
-from recovery_client.results import completion, earlier_result
+from recovery_client.results import completion, earlier_result, result_type
 from recovery_client.values import JsonObject, describe, digest
 from recovery_client.waiting import Check, carry_on, off_loop, pause
 
@@ -23,6 +23,7 @@ FIRST_POLL_SECONDS = 0.2
 LONGEST_POLL_SECONDS = 2.0
 MAX_LATE_PERMITS = 3
 
+_NO_APPROVAL = "an approver must agree to it first"
 _DECLINED = {"skipped": errors.Skipped, "rejected": errors.Rejected}
 _SHUT_OUT = {"unauthenticated", "forbidden", "not_holder"}
 _ONLY_THIS_CALL = {"tool_disabled", "permission", "arguments_changed", "key_changed", "out_of_order", "lapsed"}
@@ -47,6 +48,7 @@ class Gate:
         self.shut(errors.Fenced("fenced", f"run {self.link.run} was stopped, ended or given to another worker"))
 
     def check(self) -> None:
+        self.link.require_own_process()
         if self.link.fenced:
             self.fence()
         if self.halt:
@@ -98,7 +100,9 @@ class Gate:
 
     def _begin(self, call: Call, cancelled: Check) -> Attempt | Permit:
         """An attempt in hand, or the answer that the action is already done."""
-        polls, late = _polls(self._patience), 0
+        polls, approver_polls, late = _polls(self._patience), _polls(self._approval_wait), 0
+        # The approver has answered by then, so a short `approval_wait` is no reason to leave.
+        probe_polls = _polls(None if self._approval_wait is None else max(self._approval_wait, self._patience))
         with self.waiting(cancelled) as check:
             while True:
                 permit = self._ask(call, check)
@@ -113,7 +117,7 @@ class Gate:
                     if (late := late + 1) == MAX_LATE_PERMITS:
                         raise errors.Unreachable("lapsed", f"{late} permits for {call.key} came too late to be used")
                 elif permit.answer == "needs_approval":
-                    self._await(call, self._approval_wait, check)
+                    self._await(call, probe_polls if permit.code == "probing" else approver_polls, permit.reason, check)
                 elif permit.code == "in_flight" and self.link.can_wait and (seconds := next(polls, None)):
                     pause(seconds, check)
                 else:
@@ -158,7 +162,7 @@ class Gate:
         try:
             yield
         except BaseException as error:
-            type = _result_type(attempt.call, error)
+            type = result_type(attempt.call, error)
             if type == "action.failed":
                 self.answered.add(attempt.call.key)
             self._settle(attempt, type, {} if type == "action.not_sent" else {"error": describe(error)})
@@ -175,6 +179,7 @@ class Gate:
         return result
 
     def _settle(self, attempt: Attempt, type: str, fields: JsonObject) -> None:
+        attempt.over = True
         try:
             self.link.add(type, {"action": attempt.call.key, "dispatch": attempt.permit.dispatch, **fields})
         finally:
@@ -205,17 +210,18 @@ class Gate:
         with self.waiting(cancelled) as check:
             approval = self.request_approval(call, cancelled)
             wait = self._approval_wait if seconds is None else seconds
-            return self._await(call, wait, check) if approval.waiting else approval
+            return self._await(call, _polls(wait), approval.reason, check) if approval.waiting else approval
 
-    def _await(self, call: Call, seconds: float | None, check: Check) -> Approval:
-        log.info("%s is waiting for an approver.", call.key)
-        for interval in _polls(seconds) if self.link.can_wait else ():
+    def _await(self, call: Call, polls: Iterator[float], why: str, check: Check) -> Approval:
+        log.info("%s is waiting: %s.", call.key, why or _NO_APPROVAL)
+        for interval in polls if self.link.can_wait else ():
             pause(interval, check)
             approval = self.link.approval(call.key, check)
             check()
             if not approval.waiting:
                 return approval
-        raise errors.ApprovalPending("needs_approval", f"{call.key} is still waiting for an approver")
+            why = approval.reason
+        raise errors.ApprovalPending("needs_approval", f"{call.key} is still waiting: {why or _NO_APPROVAL}")
 
 
 def _polls(seconds: float | None) -> Iterator[float]:
@@ -233,21 +239,3 @@ def _finished(call: Call, result: Any) -> Any:
             result.close()
         raise errors.UsageError(f"{call.tool.name} returned unfinished work; protect the function that finishes it")
     return result
-
-
-def _result_type(call: Call, error: BaseException) -> str:
-    """A refusal or a give-up speaks only for the call that first raised it, not for a tool around that call."""
-    if not isinstance(error, Exception) or isinstance(error, errors.RecoveryError) or _passed_a_gate(call, error):
-        return "action.uncertain"
-    if isinstance(error, errors.NotSent):
-        return "action.not_sent"
-    try:
-        refused = isinstance(error, errors.Refusal) or call.tool.is_refusal(error)
-    except Exception:
-        log.exception("The `refusals` test of %s failed.", call.tool.name)
-        refused = False
-    return "action.failed" if refused else "action.uncertain"
-
-
-def _passed_a_gate(call: Call, error: Exception) -> bool:
-    return bool(vars(error).setdefault("_recovery_action", call.key) != call.key)

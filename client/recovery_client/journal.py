@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import threading
 import uuid
 from collections.abc import Collection, Iterator
@@ -24,9 +25,12 @@ class Journal:
         self.open_runs: set[tuple[str, str]] = set()
         self._lock = threading.RLock()
         self._file: LineFile | None = None
+        self._holder = 0  # The process that locked the file. A forked child shares the lock, but not the history.
 
     @contextmanager
     def held(self) -> Iterator[None]:
+        if self._file and self._holder != os.getpid():
+            raise self._taken()
         with self._lock:
             try:
                 if not self._file:
@@ -37,13 +41,17 @@ class Journal:
                     self._file.close()
                     self._file = None
 
+    def _taken(self) -> UsageError:
+        return UsageError(f"another process is writing {self.path}; give each a journal of its own")
+
     def _load(self) -> None:
+        self._holder = os.getpid()
         try:
             self._file, self.history = LineFile(self.path), History()
             for record in self._file.read():
                 self.history.take(record)
         except BlockingIOError:
-            raise UsageError(f"another process is writing {self.path}; give each a journal of its own") from None
+            raise self._taken() from None
         except (OSError, KeyError, TypeError, AttributeError) as error:
             raise UsageError(f"cannot use {self.path} as a journal: {describe(error)}") from None
 

@@ -53,6 +53,8 @@ class Lifetime:
         self.end("run.stopped", {"reason": describe(error)}, wait)
 
     def end(self, type: str, fields: JsonObject, wait: float | None) -> None:
+        if self.gate.link.inherited:  # A forked child that leaves the block does not end its parent's run.
+            return
         self.gate.shut(RunStopped("ended", f"run {self.gate.link.run} has ended in this process"))
         self.gate.wait_until_idle(wait)
         with self._ending:

@@ -1,11 +1,13 @@
 """A link: one epoch's way to wherever its records go, a console or a journal file."""
 
 import math
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from recovery_client.errors import UsageError
 from recovery_client.values import Json, JsonObject, timestamp
 from recovery_client.waiting import Check, carry_on
 
@@ -54,6 +56,16 @@ class Link(ABC):
         self.fenced = False
         self.on_fenced: Callable[[], None] = carry_on
         self._seq = seq
+        self._pid = os.getpid()
+
+    @property
+    def inherited(self) -> bool:
+        return os.getpid() != self._pid
+
+    def require_own_process(self) -> None:
+        """A forked child has only a copy of the sequence numbers and of what has been sent."""
+        if self.inherited:
+            raise UsageError(f"run {self.run} belongs to the parent process; use threads, or a run for each process")
 
     def _record(self, type: str, fields: JsonObject) -> JsonObject:
         """The next record. The caller holds the lock that keeps them in order."""

@@ -1,4 +1,4 @@
-"""From what a tool returned to a receipt, and from a receipt back to what the tool would return."""
+"""From how a tool ended to its record, and from a receipt back to what the tool would return."""
 
 import logging
 import secrets
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from recovery_client.calls import Call
-from recovery_client.errors import ResultWithheld
+from recovery_client.errors import NotSent, RecoveryError, Refusal, ResultWithheld
 from recovery_client.link import Permit
 from recovery_client.values import Json, JsonObject, describe, encode, given, is_empty, to_json
 
@@ -15,6 +15,28 @@ log = logging.getLogger("recovery_client")
 MAX_RESULT_BYTES = 256 * 2**10
 
 _LOST: Any = object()
+
+
+def result_type(call: Call, error: BaseException) -> str:
+    """A refusal or a give-up speaks only for the call that first raised it, not for a tool around that call."""
+    if not isinstance(error, Exception) or isinstance(error, RecoveryError) or _passed_a_gate(call, error):
+        return "action.uncertain"
+    if isinstance(error, NotSent):
+        return "action.not_sent"
+    try:
+        refused = isinstance(error, Refusal) or call.tool.is_refusal(error)
+    except Exception:
+        log.exception("The `refusals` test of %s failed.", call.tool.name)
+        refused = False
+    return "action.failed" if refused else "action.uncertain"
+
+
+def _passed_a_gate(call: Call, error: Exception) -> bool:
+    return bool(vars(error).setdefault("_recovery_action", call.key) != call.key)
+
+
+def did_nothing(call: Call, error: BaseException) -> bool:
+    return result_type(call, error) != "action.uncertain"
 
 
 def completion(call: Call, returned: object, *, read_only: bool) -> JsonObject:

@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, TypeVar, Unpack, cast
 
 from recovery_client.calls import Call
 from recovery_client.checkpoints import CheckpointFields, Checkpoints
-from recovery_client.context import RUN, STEP, current_call
+from recovery_client.context import ATTEMPT, RUN, STEP, current_call
 from recovery_client.errors import Rejected, ResultWithheld, RunStopped, Skipped, UsageError
 from recovery_client.gate import Gate
 from recovery_client.grants import Answer, Grant
@@ -68,16 +68,21 @@ class Run:
 
     def call(self, call: Call, perform: Callable[[], T]) -> T:
         """Get a permit, call `perform` and record how it ended; or return the earlier result without calling it."""
-        if _is_being_performed(call):
+        if self._is_being_performed(call):
             return perform()
         with self.active():
             return cast(T, self._gate.call(_in_step(call), perform))
 
     async def acall(self, call: Call, perform: Callable[[], Awaitable[T]]) -> T:
-        if _is_being_performed(call):
+        if self._is_being_performed(call):
             return await perform()
         with self.active():
             return cast(T, await self._gate.acall(_in_step(call), perform))
+
+    def _is_being_performed(self, call: Call) -> bool:
+        self._link.require_own_process()
+        attempt = ATTEMPT.get()
+        return attempt is not None and attempt.covers(call)
 
     def plan(self, call: Call) -> None:
         """Say that this call is intended. A resume then lists it as to do."""
@@ -234,15 +239,10 @@ class Run:
 
     def _check_open(self) -> None:
         """What has been done and used is still worth recording while the run is being stopped."""
+        self._link.require_own_process()
         if self.lifetime.ended.is_set():
             self.check()
 
 
 def _in_step(call: Call) -> Call:
     return call if call.step else dataclasses.replace(call, step=STEP.get())
-
-
-def _is_being_performed(call: Call) -> bool:
-    """A tool that is protected twice, by its decorator and by a framework's hook, is still one call."""
-    outer = current_call()
-    return outer is not None and (outer.key, outer.tool.name) == (call.key, call.tool.name)

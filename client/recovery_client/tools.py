@@ -1,5 +1,6 @@
 """Turns a function into a protected tool."""
 
+import dataclasses
 import functools
 import inspect
 import re
@@ -35,14 +36,15 @@ class Protected:
         bound.apply_defaults()
         named = dict(bound.arguments)
         named |= named.pop(self._rest, {}) if self._rest else {}
-        return self.tool.call({name: value for name, value in named.items() if name not in self._ignored})
+        call = self.tool.call({name: value for name, value in named.items() if name not in self._ignored})
+        return dataclasses.replace(call, decorator=self)
 
     def again(self, answer: Answer) -> tuple[Call, Callable[[], Any]]:
         """The call with its recorded arguments, provided that those are what the function was given."""
         if why := self._why_not_again(answer.arguments):
             raise UsageError(f"{answer.action} cannot be made from its recorded arguments: {why}; call it yourself")
         call = self.tool.call(answer.arguments, key=answer.action, call_id=answer.call_id)
-        return call, functools.partial(self.function, **answer.arguments)
+        return dataclasses.replace(call, decorator=self), functools.partial(self.function, **answer.arguments)
 
     def _why_not_again(self, arguments: Json) -> str | None:
         try:

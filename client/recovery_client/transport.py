@@ -1,6 +1,7 @@
 """Requests to the console. Every one is idempotent, so one that gets no answer is sent again unchanged."""
 
 import logging
+import os
 import random
 import time
 
@@ -22,13 +23,20 @@ class Transport:
     def __init__(self, url: str, token: str, patience: float) -> None:
         if not _is_address(url):
             raise UsageError("the console's address (RECOVERY_URL) must look like https://recovery.example.com")
+        if httpx.URL(url).userinfo:  # It would replace the token, and be written to the spool.
+            raise UsageError("the console's address (RECOVERY_URL) may not hold a user name or password")
         if not (token and token.isascii() and token.isprintable()):
             raise UsageError("set RECOVERY_TOKEN to what `recovery-console token add NAME --kind worker` prints")
         self.url = url.rstrip("/")
         self.patience = patience
+        self._token = token
+        self._connect()
+
+    def _connect(self) -> None:
+        self._pid = os.getpid()
         self._http = httpx.Client(
             base_url=f"{self.url}/api/v1",
-            headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
+            headers={"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"},
             timeout=httpx.Timeout(REQUEST_SECONDS, connect=CONNECT_SECONDS),
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=8),
         )
@@ -44,6 +52,8 @@ class Transport:
         check: Check = carry_on,
     ) -> JsonObject:
         """A POST of `body`, or a GET without one."""
+        if self._pid != os.getpid():  # On its parent's connections, a forked child could read another's permit.
+            self._connect()
         patience = self.patience if patience is None else patience
         deadline, delay = time.monotonic() + patience, FIRST_RETRY_SECONDS
         method, content = ("GET", None) if body is None else ("POST", encode(body))

@@ -32,6 +32,10 @@ SET_ASIDE_SECONDS = 30.0
 _GLANCE_SECONDS = 0.05
 
 
+class _NotYet(Exception):
+    """The claim came too early, and the grant still waits."""
+
+
 class Worker:
     """Each callback may be plain or async. All but `resume` and `refresh` run before the claim, which may be lost.
 
@@ -154,18 +158,22 @@ class Worker:
             time.sleep(_GLANCE_SECONDS)
 
     def _job(self, offer: Offer) -> None:
+        rest = SET_ASIDE_SECONDS
         try:
             run = self._claim(offer)
             if run and run.grant:
                 with claimed(run):
                     run.check()
                     self._invoke(self._refresh if run.refreshing else self._resume, run.grant)
+        except _NotYet as wait:
+            log.info("Run %s waits for the console to read its facts: %s", offer.run, wait)
+            rest = self._poll_every
         except RunStopped as stop:
             log.warning("Run %s stopped: %s", offer.run, stop)
         except BaseException:
             log.exception("Run %s failed.", offer.run)
         finally:
-            self._set_aside[offer.id] = time.monotonic() + SET_ASIDE_SECONDS
+            self._set_aside[offer.id] = time.monotonic() + rest
             del self._jobs[offer.id]
 
     def _claim(self, offer: Offer) -> Run | None:
@@ -181,6 +189,8 @@ class Worker:
         except ConsoleError as error:
             if error.status != 409:
                 raise
+            if error.code == "probing":
+                raise _NotYet(error.detail) from None
             level = logging.INFO if error.code in ("already_claimed", "no_grant") else logging.WARNING
             log.log(level, "Run %s was not claimed (%s): %s", offer.run, error.code, error.detail)
             return None

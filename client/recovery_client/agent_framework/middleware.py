@@ -8,11 +8,11 @@ from typing import Any
 import agent_framework as af
 from agent_framework._tools import _FunctionArgumentValidationError
 
-from recovery_client.agent_loops.calls import Keys, Notice, make_call, not_made, refusing, tool_for
+from recovery_client.agent_loops.calls import Keys, Notice, call_of, make_call, refusing, tool_for
 from recovery_client.calls import Call, Tool
 from recovery_client.context import current_run
-from recovery_client.errors import UsageError
-from recovery_client.values import Json, to_json
+from recovery_client.tools import tool_of
+from recovery_client.values import Json
 
 Next = Callable[[], Awaitable[None]]
 
@@ -31,7 +31,7 @@ class Permits(af.FunctionMiddleware):
         def is_invalid(error: Exception) -> bool:
             return isinstance(error, _FunctionArgumentValidationError) and f"'{function.name}'" in str(error)
 
-        return refusing(tool_for(function.name, self._keys, function.func), is_invalid)
+        return refusing(tool_for(function.name, self._keys, tool_of(function.func)), is_invalid)
 
     async def process(self, context: af.FunctionInvocationContext, call_next: Next) -> None:
         if not self.covers(context.function):
@@ -65,14 +65,6 @@ class Usage(af.ChatMiddleware):
         await call_next()
         if isinstance(context.result, af.ChatResponse):
             count(context.result)
-
-
-def call_of(tool: Tool, arguments: object, call_id: str | None) -> Call | Notice:
-    """The model's arguments may be invalid, and may not make a key."""
-    try:
-        return tool.call(to_json(arguments, f"{tool.name}'s arguments"), call_id=call_id)
-    except UsageError as error:
-        return not_made(error)
 
 
 def as_prepared(function: af.FunctionTool, arguments: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -7,8 +7,8 @@ from typing import Any
 
 import agent_framework as af
 
-from recovery_client.agent_framework.middleware import Permits, as_prepared, call_of
-from recovery_client.agent_loops.calls import Keys, ask_approvers, spend_approval, tool_for
+from recovery_client.agent_framework.middleware import Permits, as_prepared
+from recovery_client.agent_loops.calls import Keys, ask_approvers, aspend_approval, call_of, tool_for
 from recovery_client.calls import Call
 from recovery_client.errors import RunStopped
 from recovery_client.runs import Run
@@ -42,7 +42,7 @@ class Approvers:
         responses = {id: each.response(False) for id, each in questions.items() if each}
         denials = await ask_approvers(self.run, [call for _, call in asked])
         for (question, call), denial in zip(asked, denials, strict=True):
-            if not denial and (question.permit_follows or not await spend_approval(self.run, call)):
+            if not denial and (question.permit_follows or not await aspend_approval(self.run, call)):
                 responses[question.request.request_id] = question.response(True)
         for request in requests:
             if request.request_id not in responses:

@@ -1,1 +1,1 @@
-"""What the integrations of the OpenAI Agents SDK and Microsoft Agent Framework share. It imports neither."""
+"""What the integrations of agent frameworks share. It imports none of them."""

@@ -3,17 +3,20 @@
 import asyncio
 import dataclasses
 import logging
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 from weakref import WeakValueDictionary
 
 from recovery_client.calls import Call, Key, Tool
 from recovery_client.context import current_call
-from recovery_client.errors import InDoubt, NotPermitted, NotSent, Refusal, ResultWithheld, UsageError
+from recovery_client.errors import InDoubt, NotPermitted, Refusal, ResultWithheld, UsageError
+from recovery_client.link import Approval
+from recovery_client.results import did_nothing
 from recovery_client.runs import Run
-from recovery_client.tools import tool_of, was_kept_whole
+from recovery_client.tools import was_kept_whole
 from recovery_client.values import as_text, describe
+from recovery_client.waiting import off_loop
 
 log = logging.getLogger("recovery_client")
 
@@ -31,13 +34,39 @@ def not_made(reason: object) -> Notice:
     return Notice(f"This call was not made: {reason}")
 
 
-def tool_for(name: str, keys: Keys, function: object = None) -> Tool:
-    given = keys.get(name) or tool_of(function)
-    return given if isinstance(given, Tool) else Tool(name, key=given)
+def tool_for(name: str, keys: Keys, decorated: Tool | None = None) -> Tool:
+    """A key alone leaves the rest of what the tool's decorator says, such as its scope."""
+    given, tool = keys.get(name), decorated or Tool(name)
+    if isinstance(given, Tool):
+        return given
+    return dataclasses.replace(tool, key=given) if given else tool
+
+
+def call_of(tool: Tool, arguments: Any, call_id: str | None) -> Call | Notice:
+    """The model's arguments have not been validated yet, and may not make a key."""
+    try:
+        return tool.call(arguments, call_id=call_id)
+    except UsageError as error:
+        return not_made(error)
 
 
 def refusing(tool: Tool, also: Callable[[Exception], bool]) -> Tool:
     return dataclasses.replace(tool, refusals=lambda error: also(error) or tool.is_refusal(error))
+
+
+@contextmanager
+def doubt_stops(run: Run, call: Call) -> Iterator[None]:
+    """A framework would word it as a plain failure, and the model would look for another way to pay."""
+    try:
+        yield
+    except (Exception, asyncio.CancelledError) as error:
+        if run.is_read_only(call.tool.name) or did_nothing(call, error):
+            raise
+        doubt = InDoubt("outcome_unknown", f"{call.key} may have had its effect: {describe(error)}")
+        if isinstance(error, Exception):
+            run.lifetime.gate.stop(doubt)
+        run.lifetime.gate.shut(doubt)
+        raise
 
 
 async def make_call(run: Run, call: Call, perform: Perform) -> Any:
@@ -45,14 +74,8 @@ async def make_call(run: Run, call: Call, perform: Perform) -> Any:
 
     async def attempt() -> Any:
         run.usage(tool_calls=1)
-        try:
+        with doubt_stops(run, call):
             return await perform()
-        except (Exception, asyncio.CancelledError) as error:
-            if not (run.is_read_only(call.tool.name) or _did_nothing(call, error)):
-                # The framework would word it as a plain failure, and the model would look for another way to pay.
-                why = f"{call.key} may have had its effect: {describe(error)}"
-                run.lifetime.gate.shut(InDoubt("outcome_unknown", why))
-            raise
 
     try:
         async with _turn(run, call):
@@ -72,29 +95,28 @@ def _turn(run: Run, call: Call) -> AbstractAsyncContextManager[object]:
     return nullcontext() if outer and outer.key == call.key else _turns.setdefault((run, call.key), asyncio.Lock())
 
 
-def _did_nothing(call: Call, error: BaseException) -> bool:
-    return isinstance(error, Refusal | NotSent) or (isinstance(error, Exception) and call.tool.is_refusal(error))
-
-
 async def ask_approvers(run: Run, calls: Sequence[Call]) -> list[Notice | None]:
     """For each call, why it may not go on, if so. All are in the queue before the first is waited for."""
     for call in calls:
         await run.arequest_approval(call)
-    approvals = [await run.aawait_approval(call) for call in calls]
-    return [None if each.proceed else not_made(f"an approver denied it. {each.reason}".strip()) for each in approvals]
+    return [denial(await run.aawait_approval(call)) for call in calls]
 
 
-async def spend_approval(run: Run, call: Call) -> Notice | None:
+def denial(approval: Approval) -> Notice | None:
+    return None if approval.proceed else not_made(f"an approver denied it. {approval.reason}".strip())
+
+
+def spend_approval(run: Run, call: Call) -> Notice | None:
     """For a yes that only lets something start, so that no tool's permit follows to use it up."""
-
-    async def allow() -> dict[str, object]:
-        return {"allowed": call.call_id}
-
     try:
-        await run.acall(call, allow)
+        run.call(call, lambda: {"allowed": call.call_id})
     except NotPermitted as error:
         return not_made(error.reason)
     return None
+
+
+async def aspend_approval(run: Run, call: Call) -> Notice | None:
+    return await off_loop(lambda _: spend_approval(run, call))
 
 
 async def do_first(run: Run, again: Callable[[str, Any, str], tuple[Tool, Perform] | None]) -> None:

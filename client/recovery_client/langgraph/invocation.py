@@ -12,15 +12,16 @@ from langchain_core.runnables.config import merge_configs
 from langgraph.pregel import Pregel
 from langgraph.types import Interrupt, StateSnapshot
 
+from recovery_client.agent_loops.calls import doubt_stops
 from recovery_client.checkpoints import CheckpointFields
 from recovery_client.errors import Rejected, ResultWithheld, RunExists, RunStopped, Skipped, UsageError
 from recovery_client.grants import Answer
 from recovery_client.langgraph.middleware import RecoveryMiddleware
-from recovery_client.langgraph.outcomes import doubt_stops
 from recovery_client.langgraph.pauses import Approvers, questions_in
 from recovery_client.langgraph.position import Position, Saver, shown_for, state_of
 from recovery_client.langgraph.saver import Announcer, AnnouncingSaver
 from recovery_client.runs import Run
+from recovery_client.tools import was_kept_whole
 from recovery_client.waiting import Check
 
 Graph = Pregel[Any, Any, Any, Any]
@@ -78,6 +79,8 @@ class Invocation:
 
     def do_first(self, redo: Callable[[Answer], object], middleware: RecoveryMiddleware) -> None:
         for answer in self._run.to_do_first:
+            if not was_kept_whole(answer.arguments):  # The mask would be sent in place of the real value.
+                continue
             call = middleware.tool(answer.tool).call(answer.arguments, key=answer.action, call_id=answer.call_id)
             perform = doubt_stops(self._run, call)(functools.partial(redo, answer))
             with suppress(Skipped, Rejected, ResultWithheld):

@@ -1,7 +1,7 @@
 """Sends an agent's tool calls through permits."""
 
 import json
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
 from typing import Any
 
@@ -11,11 +11,13 @@ from langchain_core.tools import BaseTool
 from langgraph.types import Command
 from pydantic import BaseModel, ValidationError
 
-from recovery_client.calls import Call, Key, Tool
+from recovery_client.agent_loops.calls import Keys, Notice, call_of, doubt_stops, not_made, tool_for
+from recovery_client.calls import Call, Tool
 from recovery_client.console import Console
 from recovery_client.context import current_run
 from recovery_client.errors import NotPermitted
 from recovery_client.langgraph import outcomes
+from recovery_client.results import did_nothing
 from recovery_client.values import describe
 
 Reply = ToolMessage | Command[Any]
@@ -30,26 +32,25 @@ class ErrorReply(Exception):
 
 
 class RecoveryMiddleware(AgentMiddleware[Any, Any]):
-    def __init__(self, console: Console, keys: Mapping[str, Key | Tool], pass_through: Collection[str]) -> None:
+    def __init__(self, console: Console, keys: Keys, pass_through: Collection[str]) -> None:
         super().__init__()
         self.pass_through = frozenset(pass_through)
         self._console, self._keys = console, dict(keys)
 
     def tool(self, name: str) -> Tool:
-        given = self._keys.get(name) or self._console.tool_named(name)
-        return given if isinstance(given, Tool) else Tool(name, key=given)
+        return tool_for(name, self._keys, self._console.tool_named(name))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Reply]) -> Reply:
         run = current_run()
         if not request.tool or request.tool.name in self.pass_through:
             return handler(request)
-        if invalid := _invalid(request.tool, request.tool_call):
-            return invalid
-        call = self._call(request.tool_call)
+        call = _invalid(request.tool, request.tool_call) or self._call(request.tool_call)
+        if isinstance(call, Notice):
+            return _error(request.tool_call, call)
 
         def perform() -> Reply:
             run.usage(tool_calls=1)
-            with outcomes.doubt_stops(run, call):
+            with doubt_stops(run, call):
                 return _succeeded(handler(request), request.tool_call)
 
         try:
@@ -63,13 +64,13 @@ class RecoveryMiddleware(AgentMiddleware[Any, Any]):
         run = current_run()
         if not request.tool or request.tool.name in self.pass_through:
             return await handler(request)
-        if invalid := _invalid(request.tool, request.tool_call):
-            return invalid
-        call = self._call(request.tool_call)
+        call = _invalid(request.tool, request.tool_call) or self._call(request.tool_call)
+        if isinstance(call, Notice):
+            return _error(request.tool_call, call)
 
         async def perform() -> Reply:
             run.usage(tool_calls=1)
-            with outcomes.doubt_stops(run, call):
+            with doubt_stops(run, call):
                 return _succeeded(await handler(request), request.tool_call)
 
         try:
@@ -77,8 +78,8 @@ class RecoveryMiddleware(AgentMiddleware[Any, Any]):
         except Exception as error:
             return _told(error, call, request.tool_call)
 
-    def _call(self, request: ToolCall) -> Call:
-        return _for_replies(self.tool(request["name"]), request).call(request["args"], call_id=request["id"])
+    def _call(self, request: ToolCall) -> Call | Notice:
+        return call_of(_for_replies(self.tool(request["name"]), request), request["args"], request["id"])
 
 
 def _for_replies(tool: Tool, request: ToolCall) -> Tool:
@@ -103,7 +104,7 @@ def _done_earlier(receipt: object) -> str:
     return f"This call succeeded and must not be made again. Its receipt: {json.dumps(receipt, ensure_ascii=False)}"
 
 
-def _invalid(tool: BaseTool, request: ToolCall) -> ToolMessage | None:
+def _invalid(tool: BaseTool, request: ToolCall) -> Notice | None:
     """Checked here, since LangChain words a ValidationError from deep inside a tool just like one of its arguments."""
     schema = tool.args_schema
     if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
@@ -114,7 +115,7 @@ def _invalid(tool: BaseTool, request: ToolCall) -> ToolMessage | None:
         injected = {(name,) for name in schema.model_fields.keys() - tool.args.keys()}
         faults = [each for each in error.errors() if each["loc"][:1] not in injected]
         if told := "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in faults):
-            return _not_made(request, f"its arguments are not valid. {told}")
+            return not_made(f"its arguments are not valid. {told}")
     return None
 
 
@@ -129,11 +130,11 @@ def _told(error: Exception, call: Call, request: ToolCall) -> Reply:
     if isinstance(error, ErrorReply):
         return error.reply
     if isinstance(error, NotPermitted):
-        return _not_made(request, f"{error.reason} ({error.code}). Do not ask for it again.")
-    if outcomes.did_nothing(call, error):
-        return outcomes.tool_message(request, f"This call had no effect. {describe(error)}", status="error")
+        return _error(request, not_made(f"{error.reason} ({error.code}). Do not ask for it again."))
+    if did_nothing(call, error):
+        return _error(request, f"This call had no effect. {describe(error)}")
     raise error
 
 
-def _not_made(request: ToolCall, why: str) -> ToolMessage:
-    return outcomes.tool_message(request, f"This call was not made: {why}", status="error")
+def _error(request: ToolCall, text: str) -> ToolMessage:
+    return outcomes.tool_message(request, str(text), status="error")

@@ -1,34 +1,15 @@
-"""What becomes of the way in which a tool, a node or a task ended."""
+"""What is kept of a tool's reply or a node's update, and how it is handed back."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from langchain_core.messages import ToolCall, ToolMessage
 from langgraph.types import Command
 
-from recovery_client.calls import Call
-from recovery_client.errors import InDoubt, NotSent, Refusal, UsageError
-from recovery_client.runs import Run
-from recovery_client.values import Json, describe, to_json
+from recovery_client.errors import UsageError
+from recovery_client.values import Json, to_json
 
 _KIND = "langgraph_type"
-
-
-@contextmanager
-def doubt_stops(run: Run, call: Call) -> Iterator[None]:
-    """The graph must not go past a call that may have acted, so that a resume finds it still to be answered."""
-    try:
-        yield
-    except Exception as error:
-        if run.is_read_only(call.tool.name) or did_nothing(call, error):
-            raise
-        run.lifetime.gate.stop(InDoubt("outcome_unknown", f"{call.key} may have had its effect: {describe(error)}"))
-
-
-def did_nothing(call: Call, error: Exception) -> bool:
-    return isinstance(error, Refusal | NotSent) or call.tool.is_refusal(error)
 
 
 def keep_value(value: object) -> Json:

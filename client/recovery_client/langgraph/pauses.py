@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from langgraph.types import Interrupt
 
+from recovery_client.agent_loops.calls import Notice, call_of, denial, spend_approval
 from recovery_client.calls import Call, Tool
 from recovery_client.errors import UsageError
 from recovery_client.langgraph.middleware import RecoveryMiddleware
@@ -54,30 +55,23 @@ class Approvers:
             answers[pause.id] = decisions[0] if questions[0].call_id else {"decisions": decisions}
         return answers
 
-    def _call(self, question: Question) -> Call | UsageError:
-        """The model's arguments have not been validated yet, and may not make a key."""
+    def _call(self, question: Question) -> Call | Notice:
         passes = question.tool in self._middleware.pass_through
         tool = Tool(question.tool) if passes else self._middleware.tool(question.tool)
-        try:
-            return tool.call(question.arguments, call_id=question.call_id)
-        except UsageError as error:
-            return error
+        return call_of(tool, question.arguments, question.call_id)
 
     def _decision(self, question: Question, check: Check) -> JsonObject:
         call = self._call(question)
-        if isinstance(call, UsageError):
-            return _no(question, str(call))
-        approval = self._gate.await_approval(call, None, check)
-        if not approval.proceed:
-            return _no(question, approval.reason or "An approver denied it.")
-        if question.tool in self._middleware.pass_through:  # No permit follows that would spend its approval.
-            self._run.call(call, lambda: "allowed to start")
-        return {"type": "approve"}
+        if isinstance(call, Notice):
+            return _no(question, call)
+        refusal = denial(self._gate.await_approval(call, None, check))
+        if not refusal and question.tool in self._middleware.pass_through:
+            refusal = spend_approval(self._run, call)
+        return _no(question, refusal) if refusal else {"type": "approve"}
 
 
-def _no(question: Question, reason: str) -> JsonObject:
-    if "reject" in question.allowed:
-        return {"type": "reject", "message": reason}
-    if "respond" in question.allowed:
-        return {"type": "respond", "message": f"This call was not made: {reason}"}
-    raise UsageError(f'{question.tool} must not run ({reason}), but its allowed_decisions lack "reject"')
+def _no(question: Question, refusal: Notice) -> JsonObject:
+    for decision in ("reject", "respond"):
+        if decision in question.allowed:
+            return {"type": decision, "message": str(refusal)}
+    raise UsageError(f'the allowed_decisions of {question.tool} lack "reject", so it cannot be told: {refusal}')

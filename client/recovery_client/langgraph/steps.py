@@ -9,10 +9,11 @@ from typing import Any, NoReturn, TypedDict, TypeVar, Unpack, cast
 from langgraph.func import task
 from langgraph.runtime import get_runtime
 
+from recovery_client.agent_loops.calls import doubt_stops
 from recovery_client.calls import Call, Key, Refusals, Scope, Tool
 from recovery_client.context import current_run
 from recovery_client.errors import NotPermitted, Rejected, RunStopped, Skipped, UsageError
-from recovery_client.langgraph.outcomes import doubt_stops, keep_value, restore_value
+from recovery_client.langgraph.outcomes import keep_value, restore_value
 from recovery_client.tools import Protected
 from recovery_client.values import Json
 

@@ -7,9 +7,17 @@ from typing import Any
 
 from agents import RunResult, RunState, ToolApprovalItem
 
-from recovery_client.agent_loops.calls import Keys, Notice, ask_approvers, make_call, not_made, spend_approval, tool_for
+from recovery_client.agent_loops.calls import (
+    Keys,
+    Notice,
+    ask_approvers,
+    aspend_approval,
+    make_call,
+    not_made,
+    tool_for,
+)
 from recovery_client.calls import Call
-from recovery_client.openai_agents.tools import call_of, guard_of, is_agent
+from recovery_client.openai_agents.tools import call_from_text, guard_of, is_agent
 from recovery_client.runs import Run
 from recovery_client.values import Json, to_json
 
@@ -31,7 +39,7 @@ async def answer_and_run(run: Run, state: RunState[Any], keys: Keys, leg: Leg) -
         if denial or guard_of(pause.tool):
             _decide(state, pause.item, denial)
         elif is_agent(pause.tool):
-            _decide(state, pause.item, await spend_approval(run, pause.call))
+            _decide(state, pause.item, await aspend_approval(run, pause.call))
         elif any(each.call.key == pause.call.key for each in unguarded):
             _decide(state, pause.item, not_made("it repeats another call of this batch"))
         else:
@@ -44,7 +52,7 @@ async def _sort(state: RunState[Any], item: ToolApprovalItem, keys: Keys) -> Pau
     name = item.qualified_name or item.name or "tool"
     tool = next((each for each in item.agent.tools if getattr(each, "qualified_name", None) == name), None)
     guard, arguments = guard_of(tool), _arguments(item)
-    call = call_of(guard.tool if guard else tool_for(name, keys), arguments, item.call_id)
+    call = call_from_text(guard.tool if guard else tool_for(name, keys), arguments, item.call_id)
     if isinstance(call, Notice):
         _decide(state, item, call)
     elif guard and state._context and not await guard.wants_approval(state._context, arguments, item.call_id or ""):

@@ -11,10 +11,11 @@ from agents.tool import _FailureHandlingFunctionToolInvoker
 from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval
 
-from recovery_client.agent_loops.calls import Keys, Notice, make_call, not_made, refusing, tool_for
+from recovery_client.agent_loops.calls import Keys, Notice, call_of, make_call, not_made, refusing, tool_for
 from recovery_client.calls import Call, Tool
 from recovery_client.context import current_run
 from recovery_client.errors import UsageError
+from recovery_client.tools import tool_of
 
 # These run at the model's provider and change nothing outside it.
 _HARMLESS = (
@@ -30,7 +31,7 @@ _GUARD = "_recovery_guard"
 class Guard:
     def __init__(self, original: FunctionTool, keys: Keys) -> None:
         self.original = original
-        described = tool_for(original.qualified_name, keys, getattr(original, "__wrapped__", None))
+        described = tool_for(original.qualified_name, keys, tool_of(getattr(original, "__wrapped__", None)))
         self.tool = refusing(described, self._is_invalid_input)
         invoker = original.on_invoke_tool
         self._handler = invoker if isinstance(invoker, _FailureHandlingFunctionToolInvoker) else None
@@ -53,7 +54,7 @@ class Guard:
         return found.outcome != "invoke"
 
     async def _invoke(self, context: ToolContext[Any], arguments: str) -> Any:
-        run, call = current_run(), call_of(self.tool, arguments, context.tool_call_id)
+        run, call = current_run(), call_from_text(self.tool, arguments, context.tool_call_id)
         if isinstance(call, Call):
             result = await make_call(run, call, lambda: self.perform(context, arguments))
         else:
@@ -67,15 +68,12 @@ class Guard:
         return isinstance(error, ModelBehaviorError) and words == f"Invalid JSON input for tool {self.original.name}"
 
 
-def call_of(tool: Tool, arguments: str | None, call_id: str | None) -> Call | Notice:
-    """The model's arguments have not been validated yet, and may not make a key."""
+def call_from_text(tool: Tool, arguments: str | None, call_id: str | None) -> Call | Notice:
     try:
         given = json.loads(arguments or "{}")
-        if not isinstance(given, dict):
-            raise ValueError("its arguments are not a JSON object")
-        return tool.call(given, call_id=call_id)
-    except (ValueError, RecursionError, UsageError) as error:
+    except (ValueError, RecursionError) as error:
         return not_made(error)
+    return call_of(tool, given, call_id) if isinstance(given, dict) else not_made("its arguments are not a JSON object")
 
 
 def guard_of(tool: object) -> Guard | None:
