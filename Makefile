@@ -47,7 +47,7 @@ format: .venv/installed-dev
 # Resolved in an empty environment, so that nothing installed by hand is pinned.
 constraints:
 	$(PYTHON) -m venv --clear build/constraints
-	build/constraints/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[demo,dev]'
+	build/constraints/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[demo,dev,bench]' --editable client
 	echo '# Written by `make constraints`.' > build/constraints/pins
 	build/constraints/bin/python -m pip freeze --exclude-editable >> build/constraints/pins
 	mv build/constraints/pins constraints.txt

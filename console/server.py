@@ -81,6 +81,8 @@ class Server(BaseApplication):  # type: ignore[misc]  # gunicorn has no type hin
             "workers": 1,  # The memory broker's queue belongs to one process.
             "worker_class": "gthread",
             "threads": THREADS,
+            # Pages poll every two seconds, which is gunicorn's default: a request would race the closing socket.
+            "keepalive": 75,
             "preload_app": True,
             "graceful_timeout": REQUEST_GRACE_SECONDS,
             "control_socket_disable": True,
