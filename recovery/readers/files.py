@@ -116,7 +116,8 @@ class _Reading:
                 self.warn(f"{place.name(path)}: {_unknown(path).cause}; passed over")
             self.report(path, place)
         if compressed:
-            compressed += filter(_is_a_gzipped_companion, self.unread(list(beside)))
+            logs = [path.with_name(f"{path.stem}-wal{path.suffix}") for path in compressed] if named else []
+            compressed += filter(_is_a_gzipped_companion, self.unread([*beside, *filter(is_file, logs)]))
             yield from self.compressed(compressed, place, named=named)
 
     def frameworks(self, files: list[Path], place: Place, *, named: bool, beside: Sequence[Path]) -> Iterator[Batch]:
@@ -159,6 +160,8 @@ class _Reading:
             name = path.stem if path.suffix.lower() == ".gz" else path.name
             try:
                 scratch.gunzip(path, name)
+                if _is_log_of_gzipped(wal := path.with_name(f"{name}-wal")):
+                    scratch.gunzip(wal, wal.name)
                 unpacked.append(scratch.folder / name)
             except BadInput as error:
                 yield _refused(place.name(path), error)
@@ -238,7 +241,18 @@ def _is_a_gzipped_companion(path: Path) -> bool:
 
 
 def _is_companion(path: Path) -> bool:
-    return path.name.endswith(_COMPANIONS) and is_file(Path(str(path).rpartition("-")[0]))
+    return path.name.endswith(_COMPANIONS) and (is_file(_database_of(path)) or _is_log_of_gzipped(path))
+
+
+def _database_of(companion: Path) -> str:
+    return str(companion).rpartition("-")[0]
+
+
+def _is_log_of_gzipped(path: Path) -> bool:
+    """Gzipping a database leaves its `-wal` as it was. A link is not followed: a source has not checked this one."""
+    database = _database_of(path)
+    is_plain = path.name.endswith("-wal") and is_file(path) and not path.is_symlink()
+    return is_plain and is_file(f"{database}.gz") and not is_file(database) and not is_file(f"{path}.gz")
 
 
 def _size(path: Path) -> int:

@@ -18,6 +18,7 @@ from recovery.readers.files import total_bytes
 from tests.readers.journals import Read, lines, read_content
 
 JOURNAL = lines().encode()
+KILLED = Path(__file__).parents[1] / "data/samples/langgraph/approved_killed_after_effect"
 
 
 class Pairs:
@@ -140,6 +141,18 @@ def test_options_rename_a_single_run_and_never_a_journal(pairs):
 def test_gzipped_files_of_a_framework_stay_together(pairs):
     write(pairs, {"z/c.state.gz": gzip.compress(b"four"), "z/c.session.gz": gzip.compress(b"s")})
     assert Read(pairs / "z", base=pairs).warnings == ["z/c.state: read 2"]
+
+
+@pytest.mark.parametrize("gzipped", [[""], ["", "-wal"]])
+@pytest.mark.parametrize("named", ["", "checkpoints.sqlite.gz"])
+def test_a_gzipped_database_keeps_its_wal(tmp_path, gzipped, named):
+    for suffix in ("", "-wal"):
+        name = f"checkpoints.sqlite{suffix}"
+        content = (KILLED / name).read_bytes()
+        write(tmp_path, {f"{name}.gz": gzip.compress(content)} if suffix in gzipped else {name: content})
+    read = Read(tmp_path / named)
+    assert (read.errors, read.warnings) == ([], [])
+    assert [record.digest for record in read.records] == [record.digest for record in Read(KILLED).records]
 
 
 def test_progress_adds_up_to_the_total(pairs):
