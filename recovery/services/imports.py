@@ -1,6 +1,8 @@
 """Importing files. All are read and checked first, with no lock held; then each is stored whole or not at all."""
 
+import logging
 import time
+import traceback
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -32,6 +34,10 @@ RECORDS_PER_APPEND = 4000
 BYTES_PER_APPEND = 4 * MIB
 # A writer that waits for SQLite's lock only tries every 100 ms, so it would miss a shorter gap.
 SECONDS_BETWEEN_GAPS, GAP_SECONDS = 1, 0.11
+# What a reader's own mistake raises on a file of a shape that it did not foresee.
+_READER_FAULTS = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+logger = logging.getLogger(__name__)
 
 
 class Stage(StrEnum):
@@ -121,6 +127,8 @@ class Import:
                 file.warnings = batch.warnings
             except (BadInput, Refused) as error:
                 self._fail(number, error)
+            except _READER_FAULTS as error:
+                self._fail(number, _logged_fault(batch.name, error))
         if self.choices.since:
             self.report.warnings += left_out(self.spool.leave_out_old_runs(_already_stored(self.spool.names())))
         for number, file in enumerate(self.report.files):
@@ -192,6 +200,13 @@ class Import:
                     records, origins, size = [], {}, 0
         if records:
             yield records, origins
+
+
+def _logged_fault(name: str, error: Exception) -> BadInput:
+    """The error's own words are left out, since they can quote the file."""
+    kind, place = type(error).__name__, traceback.extract_tb(error.__traceback__)[-1]
+    logger.error("%s could not be read: %s at %s:%s", name, kind, place.filename, place.lineno)
+    return BadInput(f"reading it failed unexpectedly ({kind}); this is a fault in the console", file=name)
 
 
 def _transactions(files: list[FileReport]) -> Iterator[list[int]]:

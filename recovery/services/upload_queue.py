@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from django.core.files.uploadedfile import UploadedFile
-from django.db import transaction
+from django.db import InterfaceError, OperationalError, transaction
 from django.utils import timezone
 
 from recovery.domain.errors import BadInput, Refused
@@ -81,9 +81,9 @@ def import_upload(pk: int) -> None:
             results = {"error": f"the worker cannot unpack the files: {error.strerror}"}
         except LeaseLost:
             raise
-        except Exception:
-            if lease.job.tries + 1 < MAX_TRIES:
-                raise  # It may be the database that is away, so the files are kept for another try.
+        except Exception as error:
+            if isinstance(error, OperationalError | InterfaceError) and lease.job.tries + 1 < MAX_TRIES:
+                raise  # The database may come back, so the files are kept for another try.
             logger.exception("upload %d could not be imported", pk)
             results = {"error": import_jobs.UNEXPECTED}
         with transaction.atomic():

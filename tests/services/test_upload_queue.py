@@ -2,9 +2,11 @@ import tempfile
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import OperationalError
 
 from recovery.domain.errors import BadInput, Refused
 from recovery.models import Run, Upload, UploadPart
+from recovery.readers import files as reading
 from recovery.readers import limits
 from recovery.readers.choices import Choices
 from recovery.services import import_jobs, imports, upload_parts, upload_queue
@@ -85,6 +87,45 @@ def test_an_upload_that_keeps_killing_workers_is_given_up_and_erased(world, monk
         world.wait(seconds=import_jobs.LEASE.seconds)
     assert "workers stopped" in work(world, upload).error
     assert is_erased(upload)
+
+
+def failing_with(error):
+    def store(self):
+        raise error
+
+    return store
+
+
+def test_an_unexpected_error_ends_the_upload_at_once(world, monkeypatch):
+    monkeypatch.setattr(imports.Import, "store", failing_with(RuntimeError()))
+    upload = work(world, send(world))
+    assert upload.error == import_jobs.UNEXPECTED
+    assert is_erased(upload)
+
+
+def test_an_upload_outlasts_a_database_that_is_away(world, monkeypatch):
+    upload = send(world)
+    with monkeypatch.context() as patch, pytest.raises(OperationalError):
+        patch.setattr(imports.Import, "store", failing_with(OperationalError()))
+        upload_queue.import_upload(upload.pk)
+    world.wait(seconds=import_jobs.LEASE.seconds)
+    assert is_erased(work(world, upload))
+    assert Run.objects.count() == 1
+
+
+def test_a_reader_s_fault_costs_only_its_file_and_quotes_nothing_of_it(world, monkeypatch, caplog):
+    read = reading.read_journal
+
+    def faulty(path, *given, **options):
+        yield from read(path, *given, **options)
+        if path.name == "a.jsonl":
+            raise KeyError(SECRET)
+
+    monkeypatch.setattr(reading, "read_journal", faulty)
+    upload = work(world, send(world, [("a.jsonl", JOURNAL), ("b.jsonl", interrupted("other").text)]))
+    assert upload.summary.files[0].problem.startswith("a.jsonl: reading it failed unexpectedly (KeyError)")
+    assert [run.name for run in Run.objects.all()] == ["other"]
+    assert SECRET not in upload.report + caplog.text
 
 
 def test_the_database_alone_does_not_open_an_upload(world, settings):
