@@ -41,7 +41,7 @@ FAIL, UNKNOWN, DEFERRED = Result.FAIL, Result.UNKNOWN, Result.DEFERRED
 
 _APPROVAL_WORDS = {
     "pending": "is waiting for an approver",
-    "expired": "needs a new approval: the last one expired",
+    "expired": "needs a new approval: the last one, or the request for it, expired",
     "revoked": "needs a new approval: the last one was revoked",
     "untrusted": "needs an approval in the console: policy does not trust the one on record",
 }
