@@ -59,6 +59,12 @@ def shares_scans(destination: Destination, tool: Tool) -> bool:
         return False
 
 
+def have_separate_ids(tool: Tool, other: Tool) -> bool:
+    """Whether one id can name an effect of each: every table of a database numbers its rows for itself."""
+    tables = {str((each.lookup or {}).get("table", "")).rpartition(".")[2].lower() for each in (tool, other)}
+    return len(tables) == 2 and all(tables)
+
+
 def look_up(destination: Destination, tool: Tool, question: Question, held: Held, *, pace: Pace = unpaced) -> Evidence:
     """Read the destination and judge what it shows. Never raises: whatever goes wrong is UNKNOWN."""
     return look_up_many(destination, tool, [(question, held)], pace=pace)[0]

@@ -5,15 +5,15 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
-from recovery.destinations.base import Access
+from recovery.destinations.base import Access, Account
 from recovery.destinations.errors import Unaskable, Unreadable
 from recovery.destinations.http import Http
-from recovery.destinations.http.templates import check_template, placeholders
+from recovery.destinations.http.templates import check_template, decoded_path, placeholders, refuse_dots
 from recovery.destinations.s3 import S3
-from recovery.destinations.sql import Sql, _column, _row, _table
-from recovery.destinations.sql.search import _json, _select, read_control
+from recovery.destinations.sql import Sql, check_column, check_row, check_table
+from recovery.destinations.sql.search import as_json, read_control, select
 from recovery.domain import fields as f
 from recovery.domain.errors import BadInput
 from recovery.domain.lookups import MISSING, is_masked, pick
@@ -44,11 +44,6 @@ def _fill(template: str, values: Values, encode: Callable[[str], str] = str) -> 
     return _PLACEHOLDER.sub(lambda found: encode(values[found[1]]), template)
 
 
-def _refuse_dots(path: str) -> None:
-    if {".", ".."} & set(path.split("/")):
-        raise Unaskable("a name is . or .., which cannot be part of a path")
-
-
 def _http_shape(allowed: Collection[str]) -> f.Shape:
     def path(value: Json) -> Json:
         check_template(_PLACEHOLDER.sub("{stamp}", _template(f.name(value), allowed)))
@@ -62,8 +57,7 @@ def _read_http(kind: Http, read: JsonObject, values: Values, access: Access) -> 
     from recovery.destinations.http.client import Forbidden
 
     path = _fill(read["path"], values, lambda value: quote(value, safe=""))
-    # Servers and proxies decode a path before they resolve its dot segments.
-    _refuse_dots(unquote(path.partition("?")[0]))
+    refuse_dots(decoded_path(path))
     with kind.connect(access) as client:
         if controlled := "control" in kind.settings:
             search.read_control(client, kind.settings).confirmed()
@@ -83,20 +77,20 @@ def _read_http(kind: Http, read: JsonObject, values: Values, access: Access) -> 
 
 def _sql_shape(allowed: Collection[str]) -> f.Shape:
     def where(value: Json) -> JsonObject:
-        return {column: _template(each, allowed) for column, each in _row(value).items()}
+        return {column: _template(each, allowed) for column, each in check_row(value).items()}
 
-    return {"table": _table, "where": where, "value": _column}
+    return {"table": check_table, "where": where, "value": check_column}
 
 
 def _read_sql(kind: Sql, read: JsonObject, values: Values, access: Access) -> Json:
     where = {name: _fill(each, values) if isinstance(each, str) else each for name, each in read["where"].items()}
     with kind.connect(access) as database:
         if control := kind.settings.get("control"):
-            read_control(database, control)
-        rows = _select(database, read["table"], [read["value"]], where, 2)
+            Account("", read_control(database, control)).confirmed()
+        rows = select(database, read["table"], [read["value"]], where, 2)
     if len(rows) != 1:
         raise Unreadable(f"{'more than one row' if rows else 'no row'} of {read['table']} matches")
-    return _json(rows[0][0])
+    return as_json(rows[0][0])
 
 
 def _s3_shape(allowed: Collection[str]) -> f.Shape:
@@ -110,7 +104,7 @@ def _s3_shape(allowed: Collection[str]) -> f.Shape:
 
 def _read_s3(kind: S3, read: JsonObject, values: Values, access: Access) -> Json:
     key, field = _fill(read["key"], values), read["value"]
-    _refuse_dots(key)
+    refuse_dots(key)
     with kind.connect(access) as bucket:
         bucket.control().confirmed()
         if (headers := bucket.head(key)) is None:

@@ -25,6 +25,11 @@ def required(window: Window) -> tuple[datetime, datetime]:
     return window
 
 
+def _folded(text: str) -> str:
+    """A service may take a stamp for a UUID, and show it with dashes or in capitals."""
+    return text.replace("-", "").lower()
+
+
 class Listing:
     """What one scan read. It is indexed, so that many questions cost little more than one."""
 
@@ -37,8 +42,12 @@ class Listing:
     def stamped(self, question: Question) -> list[Hit]:
         return [self._plan.hit(item, question) for item in self._by_stamp.get(question.stamp, ())]
 
-    def mentions(self, text: str) -> bool:
-        return text in self._text
+    def mentions(self, stamp: str) -> bool:
+        return _folded(stamp) in self._text
+
+    def unstamped(self, question: Question) -> list[Hit]:
+        """The items that would be the action's effect, if only they had its stamp."""
+        return [hit for hit in self.alike(question, self._plan.required) if not hit.stamp]
 
     def alike(self, question: Question, names: Sequence[str]) -> list[Hit]:
         """The items that these arguments cannot tell from the action's effect."""
@@ -60,7 +69,7 @@ class Listing:
 
     @cached_property
     def _text(self) -> str:
-        return "\n".join(map(as_text, self.items))
+        return _folded("\n".join(map(as_text, self.items)))
 
     @cached_property
     def _indexes(self) -> dict[tuple[str, ...], dict[tuple[str, ...], dict[Hashable, list[Json]]]]:

@@ -98,8 +98,7 @@ class Stripe(ScanningKind):
             question = sought.question
             if sought.reading.by_stamp and not plan.business_fields:
                 # A request that had the idempotency key but no metadata leaves an object with no stamp.
-                unstamped = [hit for hit in listing.alike(question, plan.required) if not hit.stamp]
-                sought.take(listing, listing.stamped(question) + unstamped, plan.required)
+                sought.take(listing, listing.stamped(question) + listing.unstamped(question), plan.required)
             else:
                 sought.take_from(listing, plan.business_fields)
             if sought.reading.by_stamp and not listing.stamped(question) and listing.mentions(question.stamp or ""):

@@ -53,9 +53,16 @@ class Inquiry:
     def needs_window(self) -> bool:
         return not all(attempt.timed for attempt in self.attempts)
 
+    @property
+    def _sharing_the_stamp(self) -> list[Attempt]:
+        """A destination may answer a retry with what an earlier attempt made, so the search reaches back to those."""
+        stamp = self.stamp
+        return [a for a in self.action.attempts if stamp and a.stamp == stamp and a.timed and not a.to_redo]
+
     def question(self, settle: timedelta) -> Question:
         action, plan = self.action, self.attempts[-1].plan if self.attempts else self.action.plan
-        since: datetime | None = min((a.at for a in self.attempts if a.id != UNRECORDED), default=action.planned.at)
+        sent = (attempt.at for attempt in (*self.attempts, *self._sharing_the_stamp) if attempt.id != UNRECORDED)
+        since: datetime | None = min(sent, default=action.planned.at)
         until: datetime | None = quiet_at(action, self.attempts, timedelta()) or action.run.now
         if window := window_of(action):
             since, until = window
@@ -66,8 +73,9 @@ class Inquiry:
         return Question(plan.tool, plan.arguments, self.stamp, plan.lookup, since, until, quiet, errors, action.run.now)
 
     def holds_elsewhere(self, receipt: str) -> bool:
-        """Without a stamp, the effect of one of its other attempts says nothing of these."""
-        others = [] if self.stamp else [attempt for attempt in self.action.attempts if attempt not in self.attempts]
+        """The effect of another of its attempts says nothing of these, if it was undone or there is no stamp."""
+        stamp = self.stamp
+        others = [a for a in self.action.attempts if a not in self.attempts and (a.to_redo or not stamp)]
         known = (each for a in others for each in (*a.reported, *a.found, a.typed) if each)
         return any(mentions(each.value, receipt) for each in known)
 

@@ -25,7 +25,11 @@ Work = Callable[[Turn], None]
 def wake_destinations() -> list[str]:
     """One message for each turn that could start now."""
     now, states, woken = timezone.now(), DestinationState.objects.in_bulk(), []
-    for name, destination in current_policy().rules.destinations.items():
+    named = current_policy().rules.destinations
+    if dropped := states.keys() - named.keys():
+        # Nothing could end the pause of a destination that policy no longer has.
+        DestinationState.objects.filter(name__in=dropped).delete()
+    for name, destination in named.items():
         state = states.get(name) or DestinationState()
         if state.settings != destination.digest:
             with transaction.atomic():

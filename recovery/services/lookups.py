@@ -13,6 +13,7 @@ from recovery import destinations, models
 from recovery.domain.asking import Inquiry, lookup_body, next_time
 from recovery.domain.errors import Refused
 from recovery.domain.lookups import Evidence, Finding, Question
+from recovery.domain.policy import Policy
 from recovery.domain.records import Own
 from recovery.models import Actor, Lookup, Role
 from recovery.readers.redaction import mask_value
@@ -51,7 +52,8 @@ def look_up(turn: Turn, action_ids: list[int]) -> None:
     """Ask about actions of one tool, which this turn has taken."""
     if not (asks := _asks(turn, action_ids)):
         return
-    questions = [(ask.question, _holders(ask.inquiry, turn.destination.name)) for ask in asks]
+    policy = current_policy().rules
+    questions = [(ask.question, _holders(ask.inquiry, turn.destination.name, policy)) for ask in asks]
     answers = destinations.look_up_many(turn.destination, asks[0].inquiry.action.tool, questions, pace=turn.pace)
     faulted = [(ask, each) for ask, each in zip(asks, answers, strict=True) if _is_fault(each)]
     if faulted:
@@ -101,12 +103,15 @@ def _inquiry(lineages: Lineages, row: models.Action) -> Inquiry | None:
     return inquiry_of(action, lineages.policy) if action else None
 
 
-def _holders(inquiry: Inquiry, destination: str) -> Callable[[str], bool]:
+def _holders(inquiry: Inquiry, destination: str, policy: Policy) -> Callable[[str], bool]:
     action = inquiry.action
     itself = Q(action__workflow=action.run.facts.workflow, action__key=action.key)
     if not action.shared:
         itself &= Q(action__run__root=action.run.root)
     others = models.HeldReceipt.objects.filter(destination=destination).exclude(itself)
+    for workflow, rules in policy.workflows.items():
+        if apart := [name for name, tool in rules.tools.items() if destinations.have_separate_ids(action.tool, tool)]:
+            others = others.exclude(action__workflow=workflow, action__tool__in=apart)
     return lambda id: inquiry.holds_elsewhere(id) or (id.isprintable() and others.filter(receipt=id).exists())
 
 
@@ -121,7 +126,7 @@ def _keep(turn: Turn, ask: _Ask, evidence: Evidence) -> None:
     store = Store(row.workflow)
     current = _inquiry(store, row)
     void = not current or current.basis != asked.basis or revision != store.policy.revision(row.workflow)
-    void = void or (found and _holders(asked, destination)(str(evidence.receipt)))
+    void = void or (found and _holders(asked, destination, store.policy.rules)(str(evidence.receipt)))
     body = lookup_body(current if current and not void else asked, question, evidence, void=void)
     body |= {name: mask_value(body[name], store.rules) for name in ("summary", "result", "differences")}
     record = store.own(row.run.name, Own.LOOKED_UP, {**body, "destination": destination})

@@ -11,6 +11,7 @@ from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, quote, urlsplit
+from uuid import UUID
 
 import msgspec
 import pytest
@@ -100,6 +101,20 @@ def test_absence_says_what_was_checked_and_what_assumed(server):
 
 def test_without_the_owners_promise_a_miss_is_unknown(server):
     assert unmet(server.ask({"promise": None})) == ["authoritative"]
+
+
+@pytest.mark.parametrize("shown", [{}, {"key": None}, {"key": STAMP.upper()}, {"key": str(UUID(STAMP))}])
+def test_an_effect_whose_stamp_was_dropped_or_respelt_is_not_absent(server, shown):
+    server.on("/list", {"data": [{"id": "re_1", "amount": 4900} | shown]})
+    evidence = server.ask()
+    assert (evidence.answer, evidence.error) == ("unknown", False)
+    server.on("/list", {"data": [{"id": "re_1", "amount": 1}, OTHER | {"amount": 4900}]})
+    assert server.ask().answer == "absent"
+
+
+def test_a_credential_that_cannot_be_sent_is_the_destinations_fault(server, monkeypatch):
+    monkeypatch.setenv("RECOVERY_SECRET_SHOP", "t\u00f6ken")
+    assert is_error(server.ask({"secret_env": "RECOVERY_SECRET_SHOP"}), "a header cannot carry", "credential")
 
 
 def test_a_cached_miss_is_unknown(server):
@@ -219,11 +234,11 @@ def test_neither_a_redirect_nor_a_next_page_leaves_the_host(server):
 
 def test_a_journals_values_stay_inside_their_segment_and_parameter(server):
     lookup = {"by_stamp": "/shops/{hints.shop}/list?order={arguments.order_id}"}
-    server.ask(lookup=lookup, hints={"shop": "../a?b#"}, arguments=ARGUMENTS | {"order_id": "é&x={stamp}"})
-    assert server.requests[0][0] == "/shops/%2E%2E%2Fa%3Fb%23/list?order=%C3%A9%26x%3D%7Bstamp%7D"
+    server.ask(lookup=lookup, hints={"shop": "..x/a?b#"}, arguments=ARGUMENTS | {"order_id": "é&x={stamp}"})
+    assert server.requests[0][0] == "/shops/%2E%2Ex%2Fa%3Fb%23/list?order=%C3%A9%26x%3D%7Bstamp%7D"
 
 
-@pytest.mark.parametrize("shop", [".", "..", "", None, MASK, ["a"]])
+@pytest.mark.parametrize("shop", [".", "..", "../other", "a/./b", "", None, MASK, ["a"]])
 def test_a_value_that_cannot_be_searched_by_sends_nothing(server, shop):
     evidence = server.ask(lookup={"by_stamp": "/shops/{hints.shop}/list"}, hints={"shop": shop})
     assert (evidence.answer, evidence.final, evidence.error, server.requests) == ("unknown", True, False, [])

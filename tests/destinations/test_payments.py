@@ -57,7 +57,7 @@ def test_a_misspelt_stamp_field_does_not_give_absent(service):
     payments.refund(service.url, "1042", 4900, STAMP)
     destination, lookup = payments_tables(service.url)
     evidence = ask(destination, lookup | {"stamp": "stmap", "by_fields": None, "business_fields": None})
-    assert unmet(evidence) == ["authoritative"]
+    assert unmet(evidence) == ["authoritative", "kept"]
 
 
 def test_the_client_lists_every_page(service, monkeypatch):

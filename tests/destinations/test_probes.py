@@ -60,6 +60,19 @@ def test_sql_reads_exactly_one_row_by_parameters(tmp_path):
     assert [(each.value, each.error) for each in seen] == list(zip([4900, None, None], errors, strict=True))
 
 
+def test_a_value_from_the_wrong_database_is_an_error(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
+        database.executescript("CREATE TABLE p AS SELECT 'tea' AS sku, 4900 AS cents, 'staging' AS mode")
+
+    def read(mode):
+        options = {"url": f"sqlite:///{tmp_path}/shop.db", "control": {"table": "p", "expect": {"mode": mode}}}
+        price = {"table": "p", "where": {"sku": "{match}"}, "value": "cents"}
+        seen = probe(Destination("db", "sql", options=options), price, NAMES)
+        return seen.value, seen.fault
+
+    assert (read("staging"), read("production")) == ((4900, ""), (None, "credential"))
+
+
 def test_s3_reads_an_objects_version_hash_and_metadata(monkeypatch):
     import boto3
     from moto.server import ThreadedMotoServer

@@ -210,6 +210,14 @@ def test_only_the_named_credential_is_used_and_it_is_not_shown(pg, monkeypatch):
     assert "password [masked] failed" in pg.ask().summary
 
 
+def test_the_consoles_environment_chooses_neither_the_server_nor_the_schema(pg, monkeypatch):
+    pg.pay()
+    with monkeypatch.context() as patch:
+        for name, value in {"PGHOSTADDR": "no address", "PGPORT": "none", "PGOPTIONS": "-c search_path=other"}.items():
+            patch.setenv(name, value)
+        assert pg.ask().answer == "found"
+
+
 @contextmanager
 def standby_of(server):
     programs_folder = programs.require(programs.POSTGRESQL).resolve().parent

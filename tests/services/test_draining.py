@@ -7,7 +7,7 @@ from django.db import connection, transaction
 from recovery import destinations, tasks
 from recovery.domain.errors import Refused
 from recovery.models import Action, DestinationState, Lookup, Slot, StoredRecord
-from recovery.selectors.destinations import overviews
+from recovery.selectors.destinations import count_paused, overviews
 from recovery.services import accounts, connections, draining, lanes, policy
 from recovery.services.store import append
 from tests.support.journals import Journal
@@ -124,6 +124,15 @@ def test_new_settings_end_a_pause(world, shop):
     world.policy(text=shop.toml(more='timeout = "20s"'))
     world.ask()
     assert in_doubt() == 0
+
+
+def test_a_destination_that_policy_drops_is_no_longer_counted_as_paused(world, shop):
+    DestinationState.objects.create(name="dropped", paused_until=world.now)
+    backlog(shop, 4)
+    shop.refusal = 503, {}
+    world.ask()
+    draining.wake_destinations()
+    assert count_paused() == sum(each.paused for each in overviews()) == 1
 
 
 def test_a_look_up_that_crashes_goes_behind_the_rest(world, shop, monkeypatch):

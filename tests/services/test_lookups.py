@@ -1,9 +1,12 @@
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
 
 from examples import payments
 from recovery import destinations
+from recovery.domain.asking import inquiry_for
 from recovery.domain.attempts import Disposition
 from recovery.domain.dispositions import Choice
 from recovery.domain.errors import Refused
@@ -128,6 +131,34 @@ def test_one_effect_found_by_business_fields_settles_only_one_action(world, serv
     assert sorted(world.action(run).outcome for run in both) == ["completed", "outcome_unknown"]
 
 
+@pytest.mark.parametrize(("table", "answer"), [("debits", "found"), ("credits", "conflict")])
+def test_a_rows_id_is_held_only_within_its_table(world, table, answer):
+    with closing(sqlite3.connect(path := world.folder / "shop.db")) as shop:
+        shop.executescript(f"CREATE TABLE {table} AS SELECT 17 AS id, '{STAMP}' AS stamp, 5 AS n")
+    text = policy_text() + f'\n[destinations.shop]\nkind = "sql"\nurl = "sqlite:///{path}"\n'
+    for tool, name in {"first": "credits", "second": table}.items():
+        text += f'[workflows.refunds.tools.{tool}]\ndestination = "shop"\n'
+        text += f'lookup = {{ table = "{name}", id = "id", stamp = "stamp", match = {{ n = "n" }} }}\n'
+    world.policy(text=text)
+    world.load(sent(world, "earlier", tool="first").completed(receipt="17"))
+    run = world.load(sent(world, tool="second", arguments={"n": 5}, stamp=STAMP))
+    world.ask()
+    assert answers(world, run) == [answer]
+
+
+def test_an_effect_that_was_undone_does_not_settle_a_redo_with_the_same_stamp(world, service):
+    journal = sent(world, stamp=STAMP).completed(receipt=pay(service))
+    run = world.load(journal)
+    world.wait(minutes=20)
+    choice = Choice(Disposition.UNDONE, reference="rev_1", again=True)
+    if proposal := world.do(settling.dispose, run, key=KEY, choice=choice):
+        settling.second(actor=world.approver, proposal=proposal, version=view_of(run).version)
+    world.load(journal.wait(minutes=21).resumed().dispatched(stamp=STAMP).add("orchestrator.state", state="stopped"))
+    world.wait(hours=1)
+    world.ask()
+    assert (answers(world, run), world.action(run).outcome) == (["conflict"], "outcome_unknown")
+
+
 def test_a_typed_receipt_is_checked(world, service):
     receipt, run = pay(service), world.load(sent(world, stamp=STAMP))
     world.do(settling.dispose, run, key=KEY, choice=Choice(Disposition.HAPPENED, receipt))
@@ -161,6 +192,18 @@ def test_after_a_retry_one_more_look_up_catches_a_late_first_attempt(world, serv
     world.ask()
     assert list(world.action(run).flags) == ["duplicate"]
     assert Lookup.objects.get().due_at is None
+
+
+def test_the_search_for_a_retry_reaches_back_to_the_first_attempt_with_its_stamp(world, service):
+    journal = sent(world, stamp=STAMP)
+    run = world.load(journal)
+    world.wait(hours=1)
+    world.ask()
+    world.load(journal.wait(hours=1).resumed().dispatched(stamp=STAMP).add("orchestrator.state", state="stopped"))
+    world.wait(hours=1)
+    first, retry = (action := world.action(run)).attempts
+    inquiry = inquiry_for(action)
+    assert (inquiry.attempt_ids, inquiry.question(timedelta()).since) == ([retry.id], first.at)
 
 
 def test_where_the_files_give_no_time_the_operator_gives_the_window(world, service):

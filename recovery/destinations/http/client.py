@@ -78,6 +78,8 @@ class Client:
         self._origin = _origin(httpx.URL(settings["url"]))
         self._refuse = refuse
         self._limits = Limits(timeout_seconds, settings.get("max_bytes", DEFAULT_MAX_BYTES), pace)
+        if not all(value.isascii() for value in authorization.values()):
+            raise Unreadable("the credential holds a character that a header cannot carry", fault="credential")
         headers = httpx.Headers(_HEADERS)
         for more in (settings.get("headers", {}), _FIXED_HEADERS, authorization):
             headers.update(more)

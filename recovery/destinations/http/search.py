@@ -84,8 +84,10 @@ class Search:
             soughts, lambda each: _want(template, each, each.window_to_now), lambda scan: self._scan(template, scan)
         ):
             sought.take(listing, hits := listing.stamped(sought.question))
+            if not hits and not self._plan.business_fields:
+                sought.take(listing, listing.unstamped(sought.question), self._plan.required)
             if not hits and listing.mentions(sought.question.stamp or ""):
-                sought.doubt(f"a result holds the stamp, but not in `{self._plan.table['stamp']}`")
+                sought.doubt(f"a result holds the stamp, but not in `{self._plan.table['stamp']}` as it was sent")
             elif len(listing.items) > len(hits) and "stamp" in placeholders(template):
                 sought.doubt("the search by stamp gave results that do not carry it")
 

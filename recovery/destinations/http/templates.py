@@ -3,7 +3,7 @@
 import math
 import re
 from datetime import datetime
-from urllib.parse import parse_qsl, quote
+from urllib.parse import parse_qsl, quote, unquote
 
 from recovery.destinations.errors import Unaskable
 from recovery.destinations.plans import search_value
@@ -57,10 +57,18 @@ def fill(template: str, question: Question, window: Window, *, blank_window: boo
         return "" if blank_window and found[1] in _WINDOW else value
 
     filled = _PLACEHOLDER.sub(encoded, template)
-    # Servers and proxies decode %2E before they resolve dot segments, so encoding alone is not enough.
-    if {"%2E", "%2E%2E"} & set(filled.partition("?")[0].split("/")):
-        raise Unaskable("a value of the action is . or .., which cannot be part of a path")
+    refuse_dots(decoded_path(filled))
     return filled
+
+
+def decoded_path(address: str) -> str:
+    """Servers and proxies decode a path before they resolve its dot segments, so encoding alone is not enough."""
+    return unquote(address.partition("?")[0])
+
+
+def refuse_dots(path: str) -> None:
+    if {".", ".."} & set(path.split("/")):
+        raise Unaskable("a value holds . or .. as a folder, which cannot be part of a path")
 
 
 def _value(name: str, question: Question, window: Window) -> str:

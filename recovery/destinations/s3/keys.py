@@ -3,6 +3,7 @@
 import re
 
 from recovery.destinations.errors import Unaskable
+from recovery.destinations.http.templates import refuse_dots
 from recovery.destinations.plans import search_value
 from recovery.domain import fields as f
 from recovery.domain.errors import BadInput
@@ -32,9 +33,7 @@ def key_of(template: str, question: Question) -> str:
         return as_text(search_value(question.arguments if source == "arguments" else question.hints, path))
 
     key = _PLACEHOLDER.sub(value, template)
-    # Clients and proxies resolve these, and could then read another key or another bucket.
-    if {".", ".."} & set(key.split("/")):
-        raise Unaskable("the key holds . or .. as a folder, which cannot be part of a path")
+    refuse_dots(key)  # Clients and proxies resolve these, and could then read another key or another bucket.
     if len(key.encode()) > LONGEST_KEY_BYTES:
         raise Unaskable(f"the key is longer than {LONGEST_KEY_BYTES} bytes")
     return key

@@ -34,24 +34,24 @@ def _url(value: Json) -> SplitResult:
     return url
 
 
-def _column(value: Json) -> str:
+def check_column(value: Json) -> str:
     if not re.fullmatch(_IDENTIFIER, f.name(value)):
         raise BadInput("must be the name of a column: letters, digits and _")
     return str(value)
 
 
-def _table(value: Json) -> str:
+def check_table(value: Json) -> str:
     if not re.fullmatch(rf"({_IDENTIFIER}\.)?{_IDENTIFIER}", f.name(value)):
         raise BadInput("must be a table or schema.table: letters, digits and _")
     return str(value)
 
 
-def _row(value: Json) -> JsonObject:
-    return {f.within(f"`{name}`", _column, name): each for name, each in expectation(value).items()}
+def check_row(value: Json) -> JsonObject:
+    return {f.within(f"`{name}`", check_column, name): each for name, each in expectation(value).items()}
 
 
 class Sql(Kind):
-    SETTINGS = {"url": _url, "control?": f.shaped({"table": _table, "expect": _row}, closed=True)}
+    SETTINGS = {"url": _url, "control?": f.shaped({"table": check_table, "expect": check_row}, closed=True)}
 
     def __init__(self, destination: Destination) -> None:
         super().__init__(destination)
@@ -59,7 +59,7 @@ class Sql(Kind):
             raise BadInput("SQLite takes no credential")
 
     def plan(self, lookup: JsonObject) -> Plan:
-        return Plan.parse(lookup, {"table": _table, "result?": f.list_of(_column)}, _column)
+        return Plan.parse(lookup, {"table": check_table, "result?": f.list_of(check_column)}, check_column)
 
     def read(self, plan: Plan, question: Question, access: Access) -> Reading:
         with self.connect(access) as database:

@@ -136,6 +136,10 @@ def _conninfo(url: SplitResult, password: str | None, timeout_seconds: float) ->
         # Both are given so that PGPASSWORD and ~/.pgpass, which may be the console's own, are never sent.
         password=password or "",
         passfile=f"{os.devnull}/none",
+        # Likewise PGHOSTADDR, PGPORT and PGOPTIONS, which would choose another server or another schema.
+        hostaddr="",
+        port=given.get("port", ""),
+        options="",
     )
 
 

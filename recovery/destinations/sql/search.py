@@ -81,17 +81,17 @@ def _stamped(database: Database, plan: Plan, question: Question) -> list[Hit]:
 def _hits(database: Database, plan: Plan, question: Question, where: JsonObject) -> list[Hit]:
     named = [plan.table[key] for key in ("id", "stamp", "time", "status") if key in plan.table]
     columns = list(dict.fromkeys([*named, *plan.table["match"].values(), *plan.table.get("result", ())]))
-    rows = _select(database, plan.table["table"], columns, where, MAX_ROWS + 1)
-    return [plan.hit(dict(zip(columns, map(_json, row), strict=True)), question) for row in rows]
+    rows = select(database, plan.table["table"], columns, where, MAX_ROWS + 1)
+    return [plan.hit(dict(zip(columns, map(as_json, row), strict=True)), question) for row in rows]
 
 
 def read_control(database: Database, control: JsonObject) -> Check:
-    if not _select(database, control["table"], list(control["expect"]), control["expect"], 1):
+    if not select(database, control["table"], list(control["expect"]), control["expect"], 1):
         return Check("not_met", f"the control row is not in {control['table']}, so this may be another database")
     return Check("checked", f"the control row is in {control['table']}")
 
 
-def _select(database: Database, table: str, columns: list[str], where: JsonObject, limit: int) -> list[Sequence[Json]]:
+def select(database: Database, table: str, columns: list[str], where: JsonObject, limit: int) -> list[Sequence[Json]]:
     # Columns are qualified because SQLite takes a bare quoted name that it does not know for a string.
     selected = ", ".join(f"t.{quoted(column)}" for column in columns)
     tests = " AND ".join(f"t.{quoted(column)} = {database.PLACEHOLDER}" for column in where)
@@ -99,7 +99,7 @@ def _select(database: Database, table: str, columns: list[str], where: JsonObjec
     return database.rows(statement, list(where.values()))
 
 
-def _json(value: object) -> Json:
+def as_json(value: object) -> Json:
     match value:
         case Decimal() if value.is_finite() and value == int(value):
             return int(value)
@@ -110,7 +110,7 @@ def _json(value: object) -> Json:
         case None | str() | int() | float() | dict():
             return plain(value)
         case list():
-            return [_json(item) for item in value]
+            return [as_json(item) for item in value]
         case date():
             return value.isoformat()
         case bytes():
