@@ -11,6 +11,8 @@ const isUsable = (control) => !(control.control ?? control).disabled && !control
 const isAtHand = (control) => (control.closest("details:not([open])") ?? control).checkVisibility();
 const controls = () => [...document.querySelectorAll("[data-key]")].filter((each) => isUsable(each) && isAtHand(each));
 
+let ledBy; // The button whose key led to the field that has the focus.
+
 function isMissing(field) {
   return field.checkVisibility() && (field.type === "checkbox" ? !field.checked : !field.value);
 }
@@ -28,8 +30,17 @@ function use(control) {
     control.click();
     return goOn(control.form);
   }
-  const needed = [...(control.form?.querySelectorAll("[required]") ?? [])].find(isMissing);
+  const own = byId(control.dataset.needs);
+  const needed = [...(control.form?.querySelectorAll("[required]") ?? []), ...(own ? [own] : [])].find(isMissing);
   (needed ?? control).focus();
+  if (needed === own) ledBy = control;
+}
+
+// Where a form has opposite answers, the text does not say which is meant: a reason to deny must never approve.
+function send(form) {
+  const answers = form?.querySelector("[data-opposed]");
+  if (!answers) return form?.querySelector("button:not([type=button])")?.click();
+  return ledBy ? ledBy.click() : answers.focus();
 }
 
 function fill(field, text) {
@@ -73,7 +84,7 @@ function onKey(event) {
   if (event.isComposing || document.querySelector("dialog[open]")) return;
   if (key === "Enter" && (event.ctrlKey || event.metaKey) && target.matches(TYPING)) {
     event.preventDefault();
-    return target.form?.querySelector("button:not([type=button])")?.click();
+    return send(target.form);
   }
   if (target.matches(TYPING)) return key === "Escape" && target.blur();
   if (event.ctrlKey || event.metaKey || event.altKey || localStorage.getItem(OFF)) return;
@@ -89,6 +100,7 @@ function drawSetting() {
 
 if (byId("keys")) {
   document.addEventListener("keydown", onKey);
+  document.addEventListener("focusin", () => (ledBy = undefined));
   document.addEventListener("click", ({ target }) => {
     if (target.id === "quote") quoteTheAnswer(target.dataset);
     if (target.id === "show-keys") showHelp();

@@ -6,6 +6,7 @@ const byId = (id) => document.getElementById(id);
 const isBesideItem = () => byId("list")?.checkVisibility() && byId("item")?.checkVisibility();
 let lastIndex = 0;
 let loading;
+let shown; // The row of the item that is on the page.
 
 function rows() {
   return [...document.querySelectorAll(".rows > li > a")];
@@ -17,13 +18,18 @@ function currentRow() {
   return isBesideItem() || !byId("list")?.checkVisibility() ? (open ?? focused) : focused;
 }
 
+function pointAt(id = "") {
+  byId("list").querySelector("a[aria-current]")?.removeAttribute("aria-current");
+  byId(id)?.setAttribute("aria-current", "true");
+  byId("list").dataset.open = id.replace("row-", "");
+}
+
 async function show(link) {
   loading?.abort();
   const { signal } = (loading = new AbortController());
+  if (!byId("item").inert) shown = byId("list").querySelector("a[aria-current]")?.id;
   byId("item").inert = true; // No key may reach the old item while the list points at the new one.
-  byId("list").querySelector("a[aria-current]")?.removeAttribute("aria-current");
-  link.setAttribute("aria-current", "true");
-  byId("list").dataset.open = link.id.replace("row-", "");
+  pointAt(link.id);
   try {
     const response = await fetch(link.href, { headers: { "HX-Target": "item" }, signal });
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("item");
@@ -36,7 +42,11 @@ async function show(link) {
     history.replaceState(null, "", link.href);
     document.title = `${fresh.querySelector("h1").textContent} · Recovery Console`;
   } catch {
-    if (!signal.aborted) byId("offline").hidden = false;
+    if (signal.aborted) return;
+    byId("offline").hidden = false;
+    byId("item").inert = false;
+    pointAt(shown);
+    byId(shown)?.focus();
   }
 }
 

@@ -7,8 +7,11 @@ import pytest
 from playwright.sync_api import expect
 
 from examples import payments
+from recovery.domain.attempts import Disposition
+from recovery.domain.dispositions import Choice
 from recovery.models import Comment
-from tests.support.journals import START, interrupted
+from recovery.services import settling
+from tests.support.journals import KEY, START, interrupted
 from tests.support.world import PASSWORD
 from tests.web.visitors import address
 
@@ -125,3 +128,34 @@ def test_neither_a_lost_connection_nor_signing_in_again_loses_text(sign_in, worl
         page.get_by_role("link", name="Sign in again").click()
     sign_in(page, world.operator)
     expect(page.get_by_label("Reason")).to_have_value("Half a thou")
+
+
+def test_a_row_that_cannot_be_fetched_leaves_the_open_item_in_use(sign_in, world, doubt, page):
+    world.load(interrupted("later", start=START + timedelta(minutes=5)).dispatched(arguments={}))
+    sign_in(page, world.operator, address("action", doubt))
+    page.context.set_offline(True)
+    with page.expect_event("requestfailed", lambda request: request.headers.get("hx-target") == "item"):
+        page.keyboard.press("j")
+    expect(page.locator(f"#row-{doubt.pk}")).to_have_attribute("aria-current", "true")
+    page.keyboard.type("sStill here")
+    expect(page.get_by_label("Reason")).to_have_value("Still here")
+
+
+@pytest.mark.parametrize("by_key", [True, False])
+@pytest.mark.parametrize(("kind", "said"), [("approval", "Denied"), ("proposal", "Declined")])
+def test_a_reason_to_refuse_never_agrees(sign_in, world, doubt, page, kind, said, by_key):
+    if kind == "proposal":
+        row = world.do(settling.dispose, doubt.run, key=KEY, choice=Choice(Disposition.SKIP))
+    else:
+        row = world.load(interrupted("asks").planned().approval("requested")).actions.get()
+    sign_in(page, world.approver, address(kind, row))
+    if by_key:
+        page.keyboard.type("dToo much")
+        go(page, "Control+Enter")
+    else:
+        page.get_by_label("Reason").fill("Too much")
+        page.keyboard.press("Control+Enter")
+        expect(page.get_by_role("group", name="Choose an answer")).to_be_focused()
+        go(page, "d", "Enter")
+    expect(page.locator(".flash")).to_contain_text(said)
+    assert world.last_entry().detail["reason"] == "Too much"
