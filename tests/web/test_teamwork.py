@@ -90,3 +90,11 @@ def test_a_stale_decision_says_what_moved_and_who_moved_it(world, operator, doub
     refused = page.press("Record and open next", disposition="skip", reason="My own words")
     assert (refused.status, "Disposition by dana" in refused.text, "Policy changed by" in refused.text) == (409, 1, 1)
     assert ("My own words</textarea>" in refused.html, "Action sent" in refused.text) == (True, False)
+
+
+def test_unassigning_oneself_on_an_old_page_leaves_the_item_with_its_new_holder(world, operator, approver, doubt):
+    old = operator.open("action", doubt).press("Assign to me")
+    approver.open("action", doubt).press("Assign to me")
+    assert "stays with them" in old.press("Unassign me").text
+    doubt.refresh_from_db()
+    assert doubt.assignee_id == world.approver.user_id

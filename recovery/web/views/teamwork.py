@@ -18,6 +18,8 @@ from recovery.web.views.lists import ITEMS, list_page
 
 
 def _assign(post: Post[Any]) -> Done:
+    if post["from"] and post.row.assignee and post.row.assignee.username != post["from"]:
+        return Done(f"It has gone to {post.row.assignee.username} meanwhile, and stays with them.")
     teamwork.assign(actor=post.actor, item=post.row, to=post["to"], comment=post["text"])
     if not post.row.assignee:
         return Done("It is assigned to no one.")
