@@ -33,7 +33,7 @@ QUEUES = {
         Queue("expired", "Expired", "approval", pages.expired_queue, "No approval has lapsed.", "approvals"),
         Queue("stuck_runs", "Stuck runs", "run", queues.stuck_queue, "No run is stuck."),
         Queue("ready", "Ready", "run", pages.ready_queue, "No run is ready to resume.", "stuck_runs"),
-        Queue("proposals", "Second person", "proposal", pages.titled_proposals, "No decision waits for one."),
+        Queue("proposals", "Second person", "proposal", pages.titled_proposals, "No decision waits to be seconded."),
         Queue("runs", "All runs", "run", pages.newest_runs, "No run has been imported.", oldest_first=False),
     )
 }
