@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 
-from recovery.domain.times import format_time, parse_time, parse_time
+from recovery.domain.times import format_time, parse_time
 from recovery.domain.values import Json, as_text
 from recovery.models import Role
 from recovery.selectors.destinations import count_paused
