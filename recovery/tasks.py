@@ -1,6 +1,10 @@
 """Celery tasks. A message carries at most an id, and each task is safe to lose, delay or repeat."""
 
+import logging
+from collections.abc import Callable
+
 from celery import shared_task
+from django.db import OperationalError
 
 from recovery.services import (
     draining,
@@ -19,19 +23,30 @@ from recovery.services.bulk import working
 
 BATCHES_PER_SWEEP = 10
 
+logger = logging.getLogger(__name__)
+
 
 @shared_task
 def sweep() -> None:
-    sweeping.catch_up(batches=BATCHES_PER_SWEEP)
-    draining.wake_destinations()
-    resuming.resume_ready_runs()
-    events.announce_expiring_approvals()
-    webhooks.wake_due_webhooks()
-    messaging.wake_due_messages()
-    upload_queue.wake_due_uploads()
-    polling.wake_due_sources()
-    working.wake_due_jobs()
-    tallies.fold_tallies()
+    chores: list[Callable[[], object]] = [
+        lambda: sweeping.catch_up(batches=BATCHES_PER_SWEEP),
+        draining.wake_destinations,
+        resuming.resume_ready_runs,
+        events.announce_expiring_approvals,
+        webhooks.wake_due_webhooks,
+        messaging.wake_due_messages,
+        upload_queue.wake_due_uploads,
+        polling.wake_due_sources,
+        working.wake_due_jobs,
+        tallies.fold_tallies,
+    ]
+    for chore in chores:
+        try:
+            chore()
+        except OperationalError:
+            raise  # The database is away, so the rest would fail alike.
+        except Exception:
+            logger.exception("a part of the sweep failed; the others go on")
 
 
 @shared_task
