@@ -22,8 +22,8 @@ screenshots: .venv/installed-dev
 	$(BIN)/python -m examples.demo.screenshot $(ONLY)
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n $(WORKERS)
-	$(BIN)/pytest -q -n $(WORKERS) --database=postgresql
+	$(BIN)/pytest -q -n $(WORKERS) --dist worksteal
+	$(BIN)/pytest -q -n $(WORKERS) --dist worksteal --database=postgresql
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -96,8 +96,9 @@ def redis_url():
         yield url
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
+    """Not for the session: while it lasts, Playwright's event loop keeps `asyncio.run` from working in this thread."""
     with chromium.launch(programs.require(programs.CHROMIUM)) as launched:
         yield launched
 

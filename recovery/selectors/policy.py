@@ -38,10 +38,16 @@ def _policy_at(uid: UUID) -> CurrentPolicy:
     return CurrentPolicy(assemble(version), version.pk, version.revisions, version.base_revision)
 
 
+@lru_cache(maxsize=512)
+def _parsed(text: str, second_person: bool) -> Policy:
+    """A change to one workflow leaves the others' texts as they were."""
+    return parse_policy_text(text, second_person=second_person)
+
+
 def assemble(version: PolicyVersion) -> Policy:
     """Each table from the text that last defined it."""
     sources = PolicyVersion.objects.filter(pk__in={*version.workflows.values(), *version.destinations.values()})
-    parsed = {each.pk: parse_policy_text(each.text, second_person=version.second_person) for each in sources}
+    parsed = {each.pk: _parsed(each.text, version.second_person) for each in sources}
     return Policy(
         {name: parsed[source].workflows[name] for name, source in version.workflows.items()},
         {name: parsed[source].destinations[name] for name, source in version.destinations.items()},

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
+from django.db import connection
 from django.db.models import QuerySet
 
 from recovery.domain.assessment import Assessment
@@ -55,6 +56,18 @@ def pages_of_runs(size: int) -> Iterator[tuple[str, list[str]]]:
         while page := list((names if last is None else names.filter(name__gt=last))[:size]):
             yield workflow, page
             last = page[-1]
+
+
+def workflows_behind(policy: CurrentPolicy) -> list[str]:
+    """Those with a run that was derived under older rules. Every sweep asks, so it is one query for all of them."""
+    if not policy.revisions:
+        return []
+    pairs = ", ".join(["(%s, %s)"] * len(policy.revisions))
+    behind = f"SELECT 1 FROM {Run._meta.db_table} WHERE workflow = given.column1 AND policy_revision < given.column2"
+    with connection.cursor() as cursor:
+        values = [value for workflow in policy.revisions for value in (workflow, policy.revision(workflow))]
+        cursor.execute(f"SELECT column1 FROM (VALUES {pairs}) AS given WHERE EXISTS ({behind})", values)
+        return [workflow for (workflow,) in cursor.fetchall()]
 
 
 def assess_all(now: datetime) -> Iterator[Assessment]:

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from recovery.models import Run
 from recovery.selectors.policy import current_policy
-from recovery.selectors.runs import pages_of_runs
+from recovery.selectors.runs import pages_of_runs, workflows_behind
 from recovery.services.locks import retry_on_deadlock
 from recovery.services.store import Store
 
@@ -34,7 +34,7 @@ def catch_up(*, batches: int | None = None) -> int:
 def _behind() -> Iterator[QuerySet[Run]]:
     yield Run.objects.filter(due_at__lte=timezone.now()).order_by("due_at")
     policy = current_policy()
-    for workflow in policy.revisions:
+    for workflow in workflows_behind(policy):
         yield Run.objects.filter(workflow=workflow, policy_revision__lt=policy.revision(workflow))
     if policy.base_revision:
         yield Run.objects.filter(policy_revision__lt=policy.base_revision)

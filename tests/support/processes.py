@@ -17,11 +17,13 @@ def free_port():
 
 def wait_for(condition, what="the condition"):
     """Polls until `condition()` is true, and returns its value."""
+    pause = 0.03
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up waiting for {what}")
-        time.sleep(0.05)
+        time.sleep(pause)
+        pause = min(pause * 1.3, 0.25)  # Asking often would slow the server that is being waited for.
     return value
 
 
