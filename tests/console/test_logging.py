@@ -6,9 +6,9 @@ from console.wsgi import application
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.test import Client
-from django.urls import path
+from django.urls import include, path
 
-urlpatterns = [path("", login_not_required(lambda request: 1 / 0))]
+urlpatterns = [path("", login_not_required(lambda request: 1 / 0)), path("", include("console.urls"))]
 settings.ROOT_URLCONF = "__main__"
 response = Client(raise_request_exception=False).get("/", headers={"host": "localhost"})
 print(response.status_code, response.text)

@@ -106,6 +106,7 @@ class Stage:
     def __init__(self, site, folder, stack):
         self.site, self.folder, self._stack = site, folder, stack
         self.workflow = f"refunds-{next(site.numbers)}"
+        self._gone = set()  # Runs whose processes were reported to have ended, with no decision since.
         # In a shared ledger, another test's refund of the same order would keep a look-up from proving absence.
         self.payments = stack.enter_context(payments.serve(folder / "stage-ledger.sqlite"))
         self.payments_url = self.payments.url
@@ -184,6 +185,8 @@ class Stage:
 
         def met():
             run = self.run(name)
+            if name in self._gone and run.get("state") == "running":
+                self.report_gone(name)  # A request that was on its way at the kill arrived after the report.
             return run if run.items() >= fields.items() and condition(run) else None
 
         try:
@@ -196,6 +199,7 @@ class Stage:
 
     def decide(self, name, decision, **body):
         """Such as "stop", "new-run", "dispose" or "approval/deny", on the run as it stands."""
+        self._gone.discard(name)
 
         def attempt():
             run = self.run(name)
@@ -234,6 +238,7 @@ class Stage:
 
     def report_gone(self, *names):
         """The orchestrator's word that these runs' processes have ended, which saves waiting out their silence."""
+        self._gone.update(names)
         report = {"workflow": self.workflow, "type": "orchestrator.state", "state": "stopped"}
         records = [report | {"run": name, "at": datetime.now(UTC).isoformat()} for name in names]
         headers = {"Authorization": f"Bearer {self.site.token}"}

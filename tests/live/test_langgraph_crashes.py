@@ -50,13 +50,7 @@ class Agents:
 
     def resume(self, order):
         name = f"order-{order}"
-
-        def gone():
-            """A request that was on its way at the kill can arrive after the report."""
-            self.stage.report_gone(name)
-            return self.stage.run(name)["state"] != "running"
-
-        wait_for(gone)
+        self.stage.report_gone(name)
         self.stage.resume(name)
 
     def recover(self, order, **options):
