@@ -3,13 +3,15 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 SOURCE := $(wildcard console recovery examples client/recovery_client benchmarks) manage.py
 WORKERS ?= 2
+PYTEST := $(BIN)/pytest -q -n $(WORKERS) --dist worksteal
 
-.PHONY: help demo screenshots test bench lint format constraints
+.PHONY: help demo screenshots test test-slow bench lint format constraints
 
 help:
 	@echo "make demo         start the console with interrupted runs to recover"
 	@echo "make screenshots  take the pictures in docs/images again"
 	@echo "make test         run the tests on SQLite, then the database tests on PostgreSQL"
+	@echo "make test-slow    run the slow tests: killed framework agents, a deploy of 300 runs, axe on every page"
 	@echo "make bench        measure against the targets; ONLY=name runs one benchmark"
 	@echo "make lint         check style, types, layers and migrations"
 	@echo "make format       fix what ruff can fix"
@@ -22,8 +24,11 @@ screenshots: .venv/installed-dev
 	$(BIN)/python -m examples.demo.screenshot $(ONLY)
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n $(WORKERS) --dist worksteal
-	$(BIN)/pytest -q -n $(WORKERS) --dist worksteal --database=postgresql
+	$(PYTEST) -m 'not slow'
+	$(PYTEST) -m 'not slow' --database=postgresql
+
+test-slow: .venv/installed-dev
+	$(PYTEST) -m slow
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ONLY)

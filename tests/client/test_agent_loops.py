@@ -40,3 +40,8 @@ def test_a_key_in_keys_leaves_the_decorators_scope():
     decorated = rc.Tool("issue_refund", scope="workflow")
     tool = tool_for("issue_refund", {"issue_refund": "refund:{order_id}"}, decorated)
     assert (tool.key, tool.scope) == ("refund:{order_id}", "workflow")
+
+
+def test_a_misspelt_tool_name_in_keys_is_pointed_out(caplog):
+    tool_for("issue_refund", {"isue_refund": "refund:{order_id}"})
+    assert "'isue_refund' in `keys` misspelt" in caplog.text

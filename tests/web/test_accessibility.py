@@ -3,6 +3,7 @@
 from importlib.resources import files
 from urllib.parse import parse_qs, urlsplit
 
+import pytest
 from django.urls import resolve
 
 from recovery.services import accounts
@@ -59,6 +60,7 @@ def violations(page, url):
     return [f"{url} {each}" for each in (*light, *page.evaluate(VIOLATIONS, COLOURS))]
 
 
+@pytest.mark.slow
 def test_no_page_breaks_wcag_in_either_theme_or_runs_markup(live_server, world, service, page):
     def visit(actor, paths, known=None):
         visitor = Visitor(actor)

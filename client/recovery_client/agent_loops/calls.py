@@ -5,6 +5,7 @@ import dataclasses
 import logging
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext, suppress
+from difflib import get_close_matches
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -39,6 +40,11 @@ def tool_for(name: str, keys: Keys, decorated: Tool | None = None) -> Tool:
     given, tool = keys.get(name), decorated or Tool(name)
     if isinstance(given, Tool):
         return given
+    # Not an error: nested agents share `keys`, so the near name may be another agent's tool.
+    if not (given or decorated) and (near := get_close_matches(name, keys, n=1, cutoff=0.85)):
+        log.warning(
+            "tool %s has no key, so other arguments make another action; is %r in `keys` misspelt?", name, near[0]
+        )
     return dataclasses.replace(tool, key=given) if given else tool
 
 
