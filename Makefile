@@ -10,8 +10,8 @@ PYTEST := $(BIN)/pytest -q -n $(WORKERS) --dist worksteal
 help:
 	@echo "make demo         start the console with interrupted runs to recover"
 	@echo "make screenshots  take the pictures in docs/images again"
-	@echo "make test         run the tests on SQLite, then the database tests on PostgreSQL"
-	@echo "make test-slow    run the slow tests: killed framework agents, a deploy of 300 runs, axe on every page"
+	@echo "make test         run the tests on SQLite, then the services' tests on PostgreSQL"
+	@echo "make test-slow    run the rest: live agents that are killed, axe on every page, the pages on PostgreSQL"
 	@echo "make bench        measure against the targets; ONLY=name runs one benchmark"
 	@echo "make lint         check style, types, layers and migrations"
 	@echo "make format       fix what ruff can fix"
@@ -29,6 +29,7 @@ test: .venv/installed-dev
 
 test-slow: .venv/installed-dev
 	$(PYTEST) -m slow
+	$(PYTEST) -m slow --database=postgresql
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -60,7 +60,13 @@ def uses_database(item):
     return bool(item.get_closest_marker("django_db") or DATABASE_FIXTURES.intersection(item.fixturenames))
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        # The pages and the API have met SQLite by then, and the services both stores.
+        second_pass = on_postgresql(config) and not item.path.is_relative_to(TESTS / "services")
+        if second_pass or item.path.is_relative_to(TESTS / "live"):
+            item.add_marker("slow")
     if on_postgresql(config):
         config.hook.pytest_deselected(items=[item for item in items if not uses_database(item)])
         items[:] = filter(uses_database, items)

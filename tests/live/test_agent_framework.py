@@ -1,8 +1,4 @@
-import pytest
-
 from tests.live.agent_loops.contract import RUN, Contract, assert_paid_once, resume
-
-pytestmark = pytest.mark.slow
 
 
 class TestAgentFramework(Contract):

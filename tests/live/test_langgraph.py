@@ -20,8 +20,6 @@ from tests.live.harness import PATIENT
 from tests.live.langgraph_agents import KEY, WORKER, Model, Shop, ask, one_node, recovery_for, refund_call, thread
 from tests.support.processes import wait_for
 
-pytestmark = pytest.mark.slow
-
 RUN = "order-1"
 CONFIG = thread(RUN)
 CONFIRMATION = "I accept"

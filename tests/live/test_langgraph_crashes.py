@@ -14,8 +14,6 @@ from examples.live_agent import POINTS
 from tests.live.harness import PATIENT, ROOT
 from tests.support.processes import wait_for
 
-pytestmark = pytest.mark.slow
-
 KILLED = -signal.SIGKILL
 NUMBERS = itertools.count(1)
 

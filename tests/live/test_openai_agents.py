@@ -2,12 +2,8 @@ import shutil
 import sqlite3
 from contextlib import closing
 
-import pytest
-
 from tests.live.agent_loops.contract import RUN, Contract, assert_paid_once, resume
 from tests.live.agent_loops.shop import PAY
-
-pytestmark = pytest.mark.slow
 
 WRITE = ("write-1", "exec_command", {"cmd": "echo total-2000 > report.md", "login": False})
 READ = ("read-1", "exec_command", {"cmd": "cat report.md", "login": False})

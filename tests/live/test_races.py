@@ -220,7 +220,6 @@ def new():
 """
 
 
-@pytest.mark.slow
 def test_after_a_deploy_four_new_workers_finish_every_clean_run_and_only_real_doubts_are_queued(stage):
     numbers = range(300)
     doubtful = {number for number in numbers if number % 50 < 2}
