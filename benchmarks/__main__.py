@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import traceback
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -13,6 +14,7 @@ from pkgutil import iter_modules
 
 import benchmarks
 from benchmarks.frame.ratios import Ratio, table
+from benchmarks.frame.rigs import kept
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -23,15 +25,26 @@ def main(argv: Sequence[str] | None = None) -> int:
     given = parser.parse_args(argv)
     if unknown := [name for name in given.names if name not in known]:
         parser.error(f"there is no benchmark {unknown[0]!r}; choose from {', '.join(known)}")
-    ratios = [ratio for name in given.names or known for ratio in _run(name, given.into)]
-    met = sum(ratio.met for ratio in ratios)
-    print(f"{met} of {len(ratios)} targets met")
-    return int(met < len(ratios) or not ratios)
+    with kept:
+        results = {name: _run(name, given.into) for name in given.names or known}
+    ratios = [ratio for each in results.values() for ratio in each or ()]
+    met, broken = sum(ratio.met for ratio in ratios), [name for name, each in results.items() if each is None]
+    if broken:
+        print(f"Not measured, and each counted as one missed target: {', '.join(broken)}")
+    print(f"{met} of {len(ratios) + len(broken)} targets met")
+    return int(met < len(ratios) + len(broken) or not ratios)
 
 
-def _run(name: str, folder: Path) -> list[Ratio]:
+def _run(name: str, folder: Path) -> list[Ratio] | None:
+    """None if it broke, which must not cost the others their turn, or leave its last figures looking new."""
     print(name, flush=True)
-    ratios: list[Ratio] = list(import_module(f"benchmarks.{name}").measure())
+    file = folder / f"{name}.json"
+    file.unlink(missing_ok=True)
+    try:
+        ratios: list[Ratio] = list(import_module(f"benchmarks.{name}").measure())
+    except Exception:
+        traceback.print_exc()
+        return None
     print(*table(ratios), "", sep="\n", flush=True)
     figures = {
         "at": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -39,7 +52,7 @@ def _run(name: str, folder: Path) -> list[Ratio]:
         "ratios": [asdict(ratio) | {"value": ratio.value, "met": ratio.met} for ratio in ratios],
     }
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / f"{name}.json").write_text(json.dumps(figures, indent=2) + "\n")
+    file.write_text(json.dumps(figures, indent=2) + "\n")
     return ratios
 
 

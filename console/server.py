@@ -11,14 +11,12 @@ from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 from gunicorn.app.base import BaseApplication
 
-from console import workers
+from console import gunicorn_options, workers
 from console.management import django_started
 from console.schema import migrate_if_needed
 from recovery.domain.errors import BadInput, Refused
 
 DEFAULT_BIND = "127.0.0.1:8000"
-THREADS = 8
-REQUEST_GRACE_SECONDS = 5
 TASK_GRACE_SECONDS = 1
 LOOPBACK_OF_WILDCARD = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
 
@@ -78,15 +76,7 @@ class Server(BaseApplication):  # type: ignore[misc]  # gunicorn has no type hin
     def __init__(self, listener: socket.socket, greeting: str) -> None:
         self.options: dict[str, Any] = {
             "bind": f"fd://{listener.detach()}",
-            "workers": 1,  # The memory broker's queue belongs to one process.
-            "worker_class": "gthread",
-            "threads": THREADS,
-            # Pages poll every two seconds, which is gunicorn's default: a request would race the closing socket.
-            "keepalive": 75,
-            "preload_app": True,
-            "graceful_timeout": REQUEST_GRACE_SECONDS,
-            "control_socket_disable": True,
-            "loglevel": "warning",
+            **gunicorn_options.OPTIONS,
             "post_worker_init": _start_background_work,
             "when_ready": lambda _arbiter: print(greeting, flush=True),
         }

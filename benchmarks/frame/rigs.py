@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,8 @@ from tests.support import programs, servers
 from tests.support.console import COMMAND, Console
 
 _MAXRSS_PER_MIB = 1024**2 if sys.platform == "darwin" else 1024
+
+kept = ExitStack()  # What several benchmarks share. It is closed after the last.
 
 
 @dataclass(frozen=True)

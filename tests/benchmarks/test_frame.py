@@ -31,3 +31,9 @@ def test_an_unknown_name_lists_the_known_ones(bench, capsys):
     with pytest.raises(SystemExit):
         bench("missing")
     assert "above, below, within" in capsys.readouterr().err
+
+
+def test_a_benchmark_that_breaks_counts_as_missed_and_stops_no_other(bench, tmp_path, capsys):
+    (tmp_path / "broken.py").write_text("def measure():\n    return 1 / 0\n")
+    assert bench("broken", "within") == 1
+    assert capsys.readouterr().out.endswith("broken\n1 of 2 targets met\n")
