@@ -13,6 +13,9 @@ from django.core.exceptions import ImproperlyConfigured
 
 SQLITE = "django.db.backends.sqlite3"
 POSTGRESQL = "django.db.backends.postgresql"
+POOLED_POSTGRESQL = "console.postgresql"
+POOL_SIZE = 16
+POOL_WAIT_SECONDS = 10
 SQLITE_BUSY_SECONDS = 60
 CONNECT_SECONDS = 5
 CONNECTION_AGE_SECONDS = 60
@@ -84,16 +87,32 @@ def database(home: Path) -> dict[str, Any]:
     url = text("DATABASE_URL")
     default = {"ENGINE": SQLITE, "NAME": str(home / "console.sqlite3")}
     config: dict[str, Any] = _parse_database(url) if url else default
-    options: dict[str, Any] = {"connect_timeout": CONNECT_SECONDS}
-    if config["ENGINE"] == SQLITE:
-        options = {
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
-            # SQLite has no row locks, so a transaction takes the write lock before it reads.
-            "transaction_mode": "IMMEDIATE",
-            "timeout": SQLITE_BUSY_SECONDS,
-        }
-    reuse = {"CONN_MAX_AGE": CONNECTION_AGE_SECONDS, "CONN_HEALTH_CHECKS": True}
-    return reuse | config | {"OPTIONS": options | config.get("OPTIONS", {})}
+    ours = _sqlite() if config["ENGINE"] == SQLITE else _postgresql()
+    return config | ours | {"OPTIONS": ours["OPTIONS"] | config.get("OPTIONS", {})}
+
+
+def _sqlite() -> dict[str, Any]:
+    options = {
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        # SQLite has no row locks, so a transaction takes the write lock before it reads.
+        "transaction_mode": "IMMEDIATE",
+        "timeout": SQLITE_BUSY_SECONDS,
+    }
+    return {"CONN_MAX_AGE": CONNECTION_AGE_SECONDS, "CONN_HEALTH_CHECKS": True, "OPTIONS": options}
+
+
+def _postgresql() -> dict[str, Any]:
+    pool = {
+        "min_size": 1,
+        "max_size": count("RECOVERY_POOL_SIZE", default=POOL_SIZE),
+        "timeout": POOL_WAIT_SECONDS,
+        "reconnect_timeout": CONNECT_SECONDS,
+        "num_workers": 1,
+    }
+    # A server that vanishes without a word is given up within about fifteen seconds.
+    silence = {"keepalives_idle": 5, "keepalives_interval": 3, "keepalives_count": 3, "tcp_user_timeout": 15_000}
+    options = {"connect_timeout": CONNECT_SECONDS, "pool": pool, **silence}
+    return {"ENGINE": POOLED_POSTGRESQL, "CONN_MAX_AGE": 0, "CONN_HEALTH_CHECKS": False, "OPTIONS": options}
 
 
 def redis_url() -> str | None:

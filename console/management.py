@@ -9,9 +9,8 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, load_command_class
 from django.db import Error as DatabaseError
-from django.db import connections
 
-from console.schema import migrate_if_needed
+from console.schema import disconnect, migrate_if_needed
 from recovery.domain.errors import BadInput, Refused
 
 DJANGO_OPTIONS = {
@@ -35,7 +34,7 @@ def django_started() -> Iterator[None]:
         try:
             yield
         finally:
-            connections.close_all()
+            disconnect()
     except (CommandError, ImproperlyConfigured) as error:
         raise BadInput(_flat(error)) from error
     except DatabaseError as error:

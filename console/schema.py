@@ -20,6 +20,13 @@ def migrate_if_needed() -> None:
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
 
 
+def disconnect() -> None:
+    """Ends this thread's session and the pool. Neither may cross a fork."""
+    connection.close()
+    if close_pool := getattr(connection, "close_pool", None):
+        close_pool()
+
+
 def _shipped() -> set[tuple[str, str]]:
     """Known by their file names, since importing the migrations would slow every command."""
     return {
@@ -60,4 +67,4 @@ def _advisory_lock() -> Iterator[None]:
     try:
         yield
     finally:
-        connection.close()  # Ending the session frees the lock, whatever state a failure left it in.
+        disconnect()  # Ending the session frees the lock, whatever state a failure left it in.

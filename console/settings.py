@@ -140,6 +140,7 @@ LOGGING = {
         # Django's own handlers drop a 500's traceback unless DEBUG is on.
         "django": {"handlers": [], "level": "WARNING"},
         "django.request": {"level": "ERROR"},
+        "psycopg": {"level": "ERROR"},  # Whoever wanted the connection reports the failure.
         "recovery": {"level": "INFO"},
     },
 }

@@ -11,3 +11,5 @@ _database["CONN_MAX_AGE"] = 0
 if _database["ENGINE"].endswith("sqlite3"):
     # A file, because threads must see the same locking as in the product.
     _database["TEST"] = {"NAME": str(RECOVERY_HOME / "test.sqlite3")}
+else:
+    _database["OPTIONS"]["pool"]["max_size"] = 80  # Races start many threads at once.

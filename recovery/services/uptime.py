@@ -39,5 +39,5 @@ def _keep_pulsing() -> None:
             if not failing:
                 logger.warning("the database is not taking writes; this time will not count against live workers")
             failing = True
-            close_old_connections()
+        close_old_connections()  # A pool gets its connection back.
         time.sleep(PULSE.total_seconds())

@@ -37,7 +37,7 @@ def test_a_database_url_keeps_its_password_and_options(monkeypatch, tmp_path):
     monkeypatch.setenv("DATABASE_URL", "postgres://ada:a%2Fb%40c@127.0.0.1:6000/books?sslmode=require")
     database = environment.database(tmp_path)
     assert (database["PASSWORD"], database["PORT"], database["NAME"]) == ("a/b@c", 6000, "books")
-    assert database["OPTIONS"] == {"connect_timeout": 5, "sslmode": "require"}
+    assert database["OPTIONS"].items() >= {"connect_timeout": 5, "sslmode": "require"}.items()
 
 
 def test_sqlite_named_by_a_url_locks_like_the_default(monkeypatch, tmp_path):

@@ -27,6 +27,11 @@ def wait_for(condition, what="the condition"):
     return value
 
 
+def _children(pid):
+    listed = subprocess.run(["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True, check=True).stdout
+    return [int(child) for child, parent in map(str.split, listed.splitlines()) if int(parent) == pid]
+
+
 class Process:
     """A background process in a group of its own, with its output in a file. Leaving the `with` block ends it."""
 
@@ -60,6 +65,26 @@ class Process:
 
     def wait_for_output(self, text):
         self.wait_for(lambda: text in self.output, f"printing {text!r}")
+
+    def once_it_prints(self, text):
+        """Gives the process when it is ready, and leaves none behind if it never is."""
+        try:
+            self.wait_for_output(text)
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def kill(self):
+        """SIGKILL for it and all its children. PostgreSQL's lead groups of their own, so they are looked for."""
+        if self.popen.poll() is not None:
+            return
+        self.popen.send_signal(signal.SIGSTOP)  # Or it could start another child meanwhile.
+        for child in _children(self.popen.pid):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(child, signal.SIGKILL)
+        os.killpg(self.popen.pid, signal.SIGKILL)
+        self.popen.wait(PATIENCE_SECONDS)
 
     def interrupt(self):
         """Ctrl-C, which a terminal sends to the whole group. Returns the exit status."""

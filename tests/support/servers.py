@@ -29,41 +29,45 @@ class Postgres:
 
 @contextmanager
 def postgres():
+    with postgres_cluster() as (server, start), start():
+        yield server
+
+
+@contextmanager
+def postgres_cluster(*, durable=False):
+    """A server that is not running yet, and a function that starts its process, again and again if need be."""
     initdb = programs.require(programs.POSTGRESQL).resolve()
     with tempfile.TemporaryDirectory(prefix="recovery-postgres-") as name:
         folder, password = Path(name), secrets.token_hex(12)
         (folder / "password").write_text(password)
         options = {"cwd": folder, "env": os.environ | {"LC_ALL": "C"}, **_unprivileged(folder, folder / "password")}
-        create = [
-            initdb,
-            "-D",
-            "data",
-            "-U",
-            "postgres",
-            "-A",
-            "scram-sha-256",
-            "--pwfile=password",
-            "-E",
-            "UTF8",
-            "-N",
-        ]
-        created = subprocess.run(create, capture_output=True, text=True, **options)
+        access = ["-U", "postgres", "-A", "scram-sha-256", "--pwfile=password"]
+        created = subprocess.run(
+            [initdb, "-D", "data", *access, "-E", "UTF8", "-N"], capture_output=True, text=True, **options
+        )
         assert created.returncode == 0, created.stderr
         port = free_port()
-        command = [initdb.with_name("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "", "-F"]
-        with Process(command, folder / "log", stop_signal=signal.SIGINT, **options) as process:
-            process.wait_for_output("ready to accept connections")
-            yield Postgres(f"postgresql://postgres:{password}@127.0.0.1:{port}")
+        command = [initdb.with_name("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", ""]
+
+        def start():
+            process = Process(
+                command + ([] if durable else ["-F"]), folder / "log", stop_signal=signal.SIGINT, **options
+            )
+            return process.once_it_prints("ready to accept connections")
+
+        yield Postgres(f"postgresql://postgres:{password}@127.0.0.1:{port}"), start
 
 
 @contextmanager
 def redis(port=None):
-    program, port = programs.require(programs.REDIS), port or free_port()
-    with tempfile.TemporaryDirectory(prefix="recovery-redis-") as folder:
-        command = [program, "--bind", "127.0.0.1", "--port", port, "--save", ""]
-        with Process(command, Path(folder, "log"), cwd=folder) as process:
-            process.wait_for_output("Ready to accept connections")
-            yield f"redis://127.0.0.1:{port}/0"
+    port = port or free_port()
+    with tempfile.TemporaryDirectory(prefix="recovery-redis-") as folder, start_redis(port, Path(folder)):
+        yield f"redis://127.0.0.1:{port}/0"
+
+
+def start_redis(port, folder):
+    command = [programs.require(programs.REDIS), "--bind", "127.0.0.1", "--port", port, "--save", ""]
+    return Process(command, folder / "redis.log", cwd=folder).once_it_prints("Ready to accept connections")
 
 
 def _unprivileged(*paths):
