@@ -23,11 +23,15 @@ class LineFile:
             os.close(self._fd)
             raise
 
+    @property
+    def size(self) -> int:
+        return os.fstat(self._fd).st_size
+
     def append(self, record: JsonObject) -> None:
         self._write(encode(record) + b"\n")
 
     def _write(self, data: bytes) -> None:
-        size = os.fstat(self._fd).st_size
+        size = self.size
         try:
             while data:
                 data = data[os.write(self._fd, data) :]

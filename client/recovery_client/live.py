@@ -20,6 +20,7 @@ log = logging.getLogger("recovery_client")
 
 LINGER_SECONDS = 0.05  # Lets a receipt travel with the next permit's request.
 RETRY_SECONDS = 0.5
+SPOOL_SPARE_BYTES = 256 * 1024  # Emptying the file costs as much as a sync, so a permit leaves it to a quiet moment.
 HURRIED_SECONDS = 5.0
 
 
@@ -101,7 +102,7 @@ class LiveLink(Link):
             except BaseException as error:
                 self._unanswered(record, error)
                 raise
-            self._acknowledge(batch)
+            self._acknowledge(batch, spare_bytes=SPOOL_SPARE_BYTES)
         self._note(reply["hold"])
         if reply["answer"] == "refused" and repeated.is_set():  # The answer that was lost may have been "go".
             self._not_sent(record)
@@ -225,7 +226,7 @@ class LiveLink(Link):
                 self._note(hold)
         self._acknowledge(batch)
 
-    def _acknowledge(self, batch: list[JsonObject]) -> None:
+    def _acknowledge(self, batch: list[JsonObject], *, spare_bytes: int = 0) -> None:
         done = set(map(id, batch))
         with self._lock:
             self._queue = [record for record in self._queue if id(record) not in done]
@@ -233,7 +234,8 @@ class LiveLink(Link):
                 self._asking = None
             if self._spool and not self._queue:
                 with suppress(OSError):  # Sending them again would change nothing.
-                    self._spool.file.clear()
+                    if self._spool.file.size > spare_bytes:
+                        self._spool.file.clear()
 
     def _note_refusal(self, error: ConsoleError) -> None:
         log.error("A record of run %s was refused: %s", self.run, error)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from datetime import datetime
 
 import msgspec
-from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db import models
 from django.utils import timezone
 
 from recovery.domain.records import Record
+from recovery.models import statements
 
-ROWS_PER_INSERT = 100
 _COLUMNS = ("run_id", "digest", "data", "type", "at", "action", "link", "stored_at")
 
 _encode = msgspec.json.Encoder().encode
@@ -36,17 +36,9 @@ class StoredRecord(models.Model):
 
     @classmethod
     def insert(cls, rows: Sequence[tuple[int, Record, str]], now: datetime) -> None:
-        """Each a run's id, a record and its link. With `bulk_create`, an import spent a third of its lock here."""
-        connection = connections[DEFAULT_DB_ALIAS]
-        time, places = connection.ops.adapt_datetimefield_value, f"({', '.join(['%s'] * len(_COLUMNS))})"
-        into, stored_at = f"{cls._meta.db_table} ({', '.join(map(connection.ops.quote_name, _COLUMNS))})", time(now)
-        with connection.cursor() as cursor:
-            for start in range(0, len(rows), ROWS_PER_INSERT):
-                batch = rows[start : start + ROWS_PER_INSERT]
-                values: list[int | str | None] = []
-                for run, r, link in batch:
-                    values += run, r.digest, cls.encode(r), str(r.type), time(r.at), r.action, link, stored_at
-                cursor.execute(f"INSERT INTO {into} VALUES {', '.join([places] * len(batch))}", values)
+        """Each a run's id, a record and its link."""
+        values = ((run, r.digest, cls.encode(r), str(r.type), r.at, r.action, link, now) for run, r, link in rows)
+        statements.insert(cls, _COLUMNS, values)
 
     @staticmethod
     def encode(record: Record) -> str:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from django.db import connection, models
+from django.db import models
 from django.db.models import Q
 
-TERMS_PER_INSERT = 200
+from recovery.models import statements
 
 
 class Term(models.Model):
@@ -21,14 +21,7 @@ class Term(models.Model):
 
     @classmethod
     def insert(cls, rows: Sequence[tuple[str, int, int, bool]]) -> None:
-        """Without a model for each, since an import brings several terms for every action."""
-        into = f'{cls._meta.db_table} ("text", "run_id", "action", "private")'
-        for start in range(0, len(rows), TERMS_PER_INSERT):
-            batch = rows[start : start + TERMS_PER_INSERT]
-            places = ", ".join(["(%s, %s, %s, %s)"] * len(batch))
-            with connection.cursor() as cursor:
-                values = [value for row in batch for value in row]
-                cursor.execute(f"INSERT INTO {into} VALUES {places} ON CONFLICT DO NOTHING", values)
+        statements.insert(cls, ("text", "run_id", "action", "private"), rows, unless_there=True)
 
 
 class Tally(models.Model):

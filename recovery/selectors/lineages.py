@@ -1,13 +1,10 @@
 """Loading runs for the rules: whole, or just as much of them as some actions depend on."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime
-from itertools import islice
-from typing import TypeVar
 
 import msgspec
-from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.functional import cached_property  # On Python 3.11, functools has one lock for all threads.
 
@@ -19,20 +16,17 @@ from recovery.domain.policy import WorkflowPolicy
 from recovery.domain.records import PLANS, Record
 from recovery.domain.runs import Outage, Run, link_runs
 from recovery.domain.scopes import links_to_follow, says_shared
+from recovery.models.statements import Row, fetch, select
+from recovery.models.statements import chunks as chunks
 from recovery.selectors.outages import outages
 from recovery.selectors.policy import CurrentPolicy, current_policy
 
-T = TypeVar("T")
-
-MAX_QUERY_VALUES = 5000
+_RECORDS = "SELECT data FROM recovery_storedrecord WHERE run_id {}"
+_STEPS = "SELECT run_id, name FROM recovery_step WHERE run_id {} AND name {}"
+_SHARING = """SELECT shared.key, run.name FROM recovery_sharedkey AS shared JOIN recovery_run AS run ON run.id = run_id
+    WHERE shared.workflow = {} AND shared.key {}"""
 
 _decode_facts = msgspec.json.Decoder(RunFacts).decode
-
-
-def chunks(items: Iterable[T], size: int = MAX_QUERY_VALUES) -> Iterator[list[T]]:
-    iterator = iter(items)
-    while chunk := list(islice(iterator, size)):
-        yield chunk
 
 
 class Lineages:
@@ -82,15 +76,18 @@ class Lineages:
         while wanted:
             self._asked_names |= wanted
             for chunk in chunks(sorted(wanted)):
-                named = models.Run.objects.filter(workflow=self.workflow, name__in=chunk).values("root")
-                for row in self._runs(Q(root__in=named) | Q(root__in=chunk)):
+                for row in self._runs(chunk):
                     self.rows.setdefault(row.name, row)
             # A parent that arrived while this waited for a lock may have given the lineage a new root.
             wanted = {row.root for row in self.rows.values()} - self._asked_names - self.rows.keys()
         self._asked_names |= self.rows.keys()
 
-    def _runs(self, condition: Q) -> QuerySet[models.Run]:
-        return models.Run.objects.filter(condition, workflow=self.workflow).order_by("id")
+    def _runs(self, names: list[str], lock: str = "") -> list[models.Run]:
+        """A lineage is named after its first ancestor, which may never have been seen."""
+        roots = "SELECT root FROM recovery_run WHERE workflow = {} AND name {}"
+        roots += " UNION ALL SELECT root FROM recovery_run WHERE workflow = {} AND root {}"
+        where = f"workflow = {{}} AND root IN ({roots}) ORDER BY id {lock}"
+        return fetch(models.Run, where, self.workflow, self.workflow, names, self.workflow, names)
 
     def is_behind(self, row: models.Run) -> bool:
         """Whether time or policy has moved on since its derived state was stored."""
@@ -104,10 +101,10 @@ class Lineages:
         for name in fresh.values():
             self._facts.pop(name, None)
         for chunk in chunks(pk for pk, name in fresh.items() if self.rows[name].policy_revision >= 0):
-            self._take(models.StoredRecord.objects.filter(run__in=chunk))
+            self._take(select(_RECORDS, chunk))
 
-    def _take(self, stored: QuerySet[models.StoredRecord]) -> None:
-        for data in stored.values_list("data", flat=True).iterator(chunk_size=MAX_QUERY_VALUES):
+    def _take(self, stored: list[Row]) -> None:
+        for (data,) in stored:
             record = models.StoredRecord.decode(data)
             self.records[record.run].setdefault(record.digest, record)
 
@@ -155,8 +152,7 @@ class Lineages:
         self._asked_keys |= unasked
         found, names = {record.action for record in held if says_shared(record)}, set()
         for chunk in chunks(unasked):
-            declared = models.SharedKey.objects.filter(workflow=self.workflow, key__in=chunk)
-            for key, name in declared.values_list("key", "run__name"):
+            for key, name in select(_SHARING, self.workflow, chunk):
                 found.add(key)
                 names.add(name)
         for chunk in chunks(found - self.shared):
@@ -181,7 +177,7 @@ class Lineages:
         missing = {each for name in partial.values() for each in wanted - self._fetched[name]}
         for column in ("action", "link"):
             for chunk in chunks(value for kind, value in missing if kind == column):
-                self._take(models.StoredRecord.objects.filter(run__in=partial, **{f"{column}__in": chunk}))
+                self._take(select(f"{_RECORDS} AND {column} {{}}", partial, chunk))
         self._fetched.update(dict.fromkeys(partial.values(), wanted))
         return bool(missing)
 
@@ -193,7 +189,7 @@ class Lineages:
         steps.update(each["step"] for one in saved if one for each in one.get("pending_steps", []))
         claimed = defaultdict(list)
         for chunk in chunks(steps - {None}):
-            for pk, step in models.Step.objects.filter(run__in=partial, name__in=chunk).values_list("run", "name"):
+            for pk, step in select(_STEPS, partial, chunk):
                 claimed[partial[pk]].append(step)
         return claimed
 
@@ -201,7 +197,7 @@ class Lineages:
         """Of partial runs, the actions that bear on the verdict and are not in hand."""
         unread = {pk: name for pk, name in self.partial.items() if name not in self.stored_actions}
         self.stored_actions.update({name: {} for name in unread.values()})
-        for action in models.Action.objects.filter(run__in=unread, notable=True):
+        for action in fetch(models.Action, "run_id {} AND notable", unread) if unread else ():
             self.stored_actions[unread[action.run_id]][action.key] = action
         return {
             name: [action.standing for key, action in self.stored_actions[name].items() if key not in self.keys]

@@ -8,6 +8,7 @@ from uuid import UUID
 
 from recovery.domain.policy import DEFAULT_SETTLE, Policy, WorkflowPolicy
 from recovery.models import PolicyVersion
+from recovery.models.statements import select
 from recovery.readers.policy import parse_policy_text
 
 
@@ -28,12 +29,12 @@ class CurrentPolicy:
 
 
 def current_policy() -> CurrentPolicy:
-    uid = PolicyVersion.objects.order_by("-id").values_list("uid", flat=True).first()
-    return _policy_at(uid) if uid else CurrentPolicy()
+    newest = select("SELECT uid FROM recovery_policyversion ORDER BY id DESC LIMIT 1")
+    return _policy_at(newest[0][0]) if newest else CurrentPolicy()
 
 
 @lru_cache(maxsize=4)
-def _policy_at(uid: UUID) -> CurrentPolicy:
+def _policy_at(uid: UUID | str) -> CurrentPolicy:
     version = PolicyVersion.objects.get(uid=uid)
     return CurrentPolicy(assemble(version), version.pk, version.revisions, version.base_revision)
 

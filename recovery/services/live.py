@@ -22,6 +22,7 @@ from recovery.domain.times import format_time
 from recovery.domain.values import JsonObject
 from recovery.models import Actor, Holder
 from recovery.models import Run as RunRow
+from recovery.models.statements import fetch
 from recovery.readers.redaction import mask_record
 from recovery.services import audit
 from recovery.services.locks import retry_on_deadlock
@@ -108,7 +109,8 @@ def admit(store: Store, sender: Sender, records: Sequence[Record]) -> list[Recor
     masked = [mask_record(record, store.rules) for record in records]
     store.open(masked)
     runs = store.linked()
-    holders = {(each.run_id, each.epoch): each for each in Holder.objects.filter(run__in=store.rows.values())}
+    held = fetch(Holder, "run_id {}", [store.rows[name].pk for name in {record.run for record in masked}])
+    holders = {(each.run_id, each.epoch): each for each in held}
     for record in sorted(masked, key=lambda record: (not record.seq, record.position)):
         if record.seq or (record.epoch and sender.kind == "worker"):
             place = store.rows[record.run].pk, record.epoch

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from django.db.models import Q, QuerySet
+from django.db import connection
 
 from recovery import models
 from recovery.domain.assessment import Assessment
@@ -14,10 +14,13 @@ from recovery.domain.records import PLANS, Origin, Own, Record, own_record
 from recovery.domain.runs import Run
 from recovery.domain.scopes import link_of, says_shared
 from recovery.domain.values import JsonObject
+from recovery.models.statements import chunks, create, select
 from recovery.readers.redaction import without_result
-from recovery.selectors.lineages import Lineages, chunks
+from recovery.selectors.lineages import Lineages
 from recovery.services.locks import lock_names
 from recovery.services.tables import Tables
+
+_STORED = "SELECT run_id, digest FROM recovery_storedrecord WHERE run_id {} AND digest {}"
 
 
 class Store(Lineages):
@@ -29,8 +32,8 @@ class Store(Lineages):
         self.differences: list[str] = []  # What `save` found wrong in runs that should have been up to date.
         self._news: list[Record] = []
 
-    def _runs(self, condition: Q) -> QuerySet[models.Run]:
-        return super()._runs(condition).select_for_update(of=["self"], no_key=True)
+    def _runs(self, names: list[str], lock: str = "FOR NO KEY UPDATE") -> list[models.Run]:
+        return super()._runs(names, lock if connection.vendor == "postgresql" else "")
 
     def open(self, records: Sequence[Record], *, in_bulk: bool = False) -> None:
         """Lock all that these records touch, making rows for new runs."""
@@ -44,8 +47,7 @@ class Store(Lineages):
     def create(self, names: set[str], relatives: Iterable[str] = ()) -> None:
         self.include({*names, *relatives})
         if missing := sorted(names - self.rows.keys()):
-            rows = [models.Run(workflow=self.workflow, name=name, root=name) for name in missing]
-            models.Run.objects.bulk_create(rows, ignore_conflicts=True)
+            create([models.Run(workflow=self.workflow, name=name, root=name) for name in missing], unless_there=True)
             self._asked_names.difference_update(missing)
             self.include(missing)
 
@@ -55,8 +57,7 @@ class Store(Lineages):
         wanted = {(r.run, r.digest): r for r in reversed(list(records)) if r.digest not in self.records[r.run]}
         partial = self.partial
         for chunk in chunks(digest for name, digest in wanted if name not in self.whole):
-            stored = models.StoredRecord.objects.filter(run__in=partial, digest__in=chunk)
-            for pk, digest in stored.values_list("run", "digest"):
+            for pk, digest in select(_STORED, partial, chunk):
                 wanted.pop((partial[pk], digest), None)
         return list(reversed(wanted.values()))
 

@@ -24,7 +24,8 @@ from recovery.domain.scopes import reported_steps, says_shared
 from recovery.domain.terms import action_terms, terms_basis, terms_of
 from recovery.domain.times import END_OF_TIME, earliest, format_time, parse_time
 from recovery.models import Event
-from recovery.selectors.lineages import Lineages, chunks
+from recovery.models.statements import chunks, create, fetch, insert, update
+from recovery.selectors.lineages import Lineages
 from recovery.selectors.policy import CurrentPolicy
 from recovery.services.events import Happening, announce
 from recovery.services.tallies import Tallies
@@ -91,10 +92,11 @@ class Tables:
         return changed
 
     def _stored_actions(self) -> dict[tuple[str, str], models.Action]:
-        queries = [models.Action.objects.filter(run__in=chunk) for chunk in chunks(self.stored_whole)]
+        rows = [row for chunk in chunks(self.stored_whole) for row in fetch(models.Action, "run_id {}", chunk)]
         partial = self.lineages.partial
-        queries += [models.Action.objects.filter(run__in=partial, key__in=keys) for keys in chunks(self.lineages.keys)]
-        return {(self.names[row.run_id], row.key): row for query in queries for row in query}
+        for keys in chunks(self.lineages.keys) if partial else ():
+            rows += fetch(models.Action, "run_id {} AND key {}", partial, keys)
+        return {(self.names[row.run_id], row.key): row for row in rows}
 
     def _write_actions(self) -> None:
         stored = self._stored_actions()
@@ -113,8 +115,9 @@ class Tables:
         for chunk in chunks(row.pk for row in stored.values()):
             models.Action.objects.filter(pk__in=chunk).delete()
         known = {row.pk for row, _, _ in changes if row.pk}
-        models.Action.objects.bulk_create([row for row, _, _ in changes if not row.pk], batch_size=BATCH)
-        _update([row for row, _, _ in changes if row.pk in known], {f for _, _, fields in changes for f in fields})
+        create([row for row, _, _ in changes if not row.pk])
+        updated = [(row, fields) for row, _, fields in changes if row.pk in known]
+        update([row for row, _ in updated], {field for _, fields in updated for field in fields})
         self._write_lookups([(row, action) for row, action, fields in changes if "lookup_basis" in fields])
         self._write_receipts([row for row, _, fields in changes if "receipt_ids" in fields], known)
         for row, action, _ in (change for change in changes if "terms_basis" in change[2]):
@@ -178,8 +181,8 @@ class Tables:
         held = []
         for row in changed:
             destination, *ids = row.receipt_ids.split("\n")
-            held += [models.HeldReceipt(action=row, destination=destination, receipt=id) for id in ids]
-        models.HeldReceipt.objects.bulk_create(held, batch_size=BATCH)
+            held += [(row.pk, destination, id) for id in ids]
+        insert(models.HeldReceipt, ("action_id", "destination", "receipt"), held)
 
     def _write_steps(self) -> None:
         wanted = {
@@ -195,14 +198,13 @@ class Tables:
                 wanted.discard((run, step))
         for run, step in wanted:
             self._note(self.names[run], f"step {step} was missing")
-        steps = [models.Step(run_id=run, name=step) for run, step in wanted]
-        models.Step.objects.bulk_create(steps, batch_size=BATCH, ignore_conflicts=True)
+        insert(models.Step, ("run_id", "name"), wanted, unless_there=True)
 
     def _write_shared_keys(self, fresh: Sequence[Record]) -> None:
         held = (record for name in self.lineages.whole for record in self.lineages.records[name].values())
         declared = {(self.rows[record.run].pk, record.action) for record in (*held, *fresh) if says_shared(record)}
-        keys = [models.SharedKey(workflow=self.lineages.workflow, key=key, run_id=run) for run, key in declared]
-        models.SharedKey.objects.bulk_create(keys, batch_size=BATCH, ignore_conflicts=True)
+        keys = ((self.lineages.workflow, key, run) for run, key in declared)
+        insert(models.SharedKey, ("workflow", "key", "run_id"), keys, unless_there=True)
 
     def _write_runs(self) -> None:
         fields = {"moves", "last_number"}
@@ -222,7 +224,7 @@ class Tables:
             if row.stuck and ("stuck" in changed or ("blockers" in changed and not row.blockers)):
                 detail = {"queue": "stuck_runs", "verdict": assessment.verdict.word}
                 self.happenings.append(Happening(Event.ITEM_QUEUED, row, detail=detail))
-        _update(list(self.rows.values()), fields)
+        update(list(self.rows.values()), fields)
 
     def _write_probe_errands(self, row: models.Run) -> None:
         times = {name: parse_time(at) for name, at in row.probe_times.items()}
@@ -264,12 +266,3 @@ def _release(row: models.Run | models.Action, changed: set[str]) -> None:
     if row.assignee_id:
         row.assignee = None
         changed.add("assignee")
-
-
-def _update(rows: Sequence[Model], fields: set[str]) -> None:
-    if len(rows) == 1:
-        rows[0].save(update_fields=fields)
-    elif rows:
-        # An upsert is one plain statement, where bulk_update builds a CASE for every field of every row.
-        manager = type(rows[0])._default_manager
-        manager.bulk_create(rows, BATCH, update_conflicts=True, unique_fields=["id"], update_fields=fields)

@@ -13,6 +13,7 @@ from recovery.domain import fields
 from recovery.domain.errors import BadInput, Refused
 from recovery.domain.times import format_time
 from recovery.models import Actor, Role, Token, User
+from recovery.models.statements import fetch
 from recovery.services import audit
 from recovery.services.locks import lock_job
 
@@ -75,11 +76,10 @@ def list_tokens(*, actor: Actor) -> QuerySet[Token]:
 
 
 def recognise(secret: str) -> Token:
-    """The active token with this secret, in one query."""
-    try:
-        token = Token.objects.select_related("user").get(secret_hash=_hash(secret))
-    except Token.DoesNotExist:
-        raise Refused("unauthenticated", "This console has no such token.") from None
+    """The active token with this secret."""
+    token = next(iter(fetch(Token, "secret_hash = {}", _hash(secret))), None)
+    if not token:
+        raise Refused("unauthenticated", "This console has no such token.")
     if token.status != "active":
         raise Refused("unauthenticated", f"The token is {token.status}.")
     return token

@@ -1,0 +1,176 @@
+"""Plain SQL for appends. Building their few statements with the ORM took longer than running them and the rules."""
+
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from functools import cache
+from itertools import islice
+from typing import Any, TypeVar
+
+import msgspec
+from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.models import DateTimeField, Field, JSONField, Model
+
+from recovery.models.prepared import prepared_cursor
+
+M = TypeVar("M", bound=Model)
+T = TypeVar("T")
+Row = Sequence[Any]
+Given = str | int | Collection[str] | Collection[int]
+Columns = tuple[str, ...]
+Conversions = list[tuple[int, Callable[[Any], Any]]]
+
+MAX_QUERY_VALUES = 5000
+ROWS_PER_WRITE = 1000
+FEW = 12  # A statement with more rows or values is planned for them, each time.
+
+_encode = msgspec.json.Encoder().encode
+
+
+def chunks(items: Iterable[T], size: int = MAX_QUERY_VALUES) -> Iterator[list[T]]:
+    iterator = iter(items)
+    while chunk := list(islice(iterator, size)):
+        yield chunk
+
+
+def select(sql: str, *given: Given) -> list[Row]:
+    """Each `{}` in the statement stands for one value, or for the test that a column is one of several."""
+    places, values = [], list[Any]()
+    for each in given:
+        if isinstance(each, str | int):
+            places.append("%s")
+            values.append(each)
+        elif len(each) == 1:
+            places.append("= %s")
+            values += each
+        else:
+            places.append(f"IN ({', '.join(['%s'] * len(each)) or 'NULL'})")
+            values += each
+    return _run(sql.format(*places), values, size=len(values))
+
+
+def fetch(model: type[M], rest: str, *given: Given) -> list[M]:
+    """Whole rows. `rest` follows WHERE."""
+    names = tuple(_fields(model))
+    rows = select(f"SELECT {_quoted(names)} FROM {model._meta.db_table} WHERE {rest}", *given)
+    return [model.from_db(DEFAULT_DB_ALIAS, names, row) for row in _converted(rows, _readers(model, _vendor()))]
+
+
+def aware(time: datetime) -> datetime:
+    """SQLite gives times without their zone."""
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def insert(model: type[Model], columns: Columns, rows: Iterable[Row], *, unless_there: bool = False) -> None:
+    _insert(model, columns, rows, "ON CONFLICT DO NOTHING" if unless_there else "")
+
+
+def create(instances: Sequence[Model], *, unless_there: bool = False) -> None:
+    """Like `bulk_create`: they get their ids, except with `unless_there`."""
+    if not instances:
+        return
+    model = type(instances[0])
+    columns = tuple(name for name in _fields(model) if name != "id")
+    rows = [[each.__dict__[name] for name in columns] for each in instances]
+    if unless_there:
+        insert(model, columns, rows, unless_there=True)
+        return
+    # Ids are given out in the order of the rows, whatever order they come back in.
+    for each, (pk,) in zip(instances, sorted(_insert(model, columns, rows, "RETURNING id")), strict=True):
+        each.pk, each._state.adding, each._state.db = pk, False, DEFAULT_DB_ALIAS
+
+
+def update(instances: Sequence[Model], fields: Iterable[str]) -> None:
+    if not instances:
+        return
+    model, vendor = type(instances[0]), _vendor()
+    known = _fields(model)
+    columns = (*sorted(name if name in known else f"{name}_id" for name in fields), "id")
+    rows = [[each.__dict__[name] for name in columns] for each in instances]
+    if vendor == "postgresql" and len(rows) > FEW:
+        *values, pk = _from_json(model, columns)
+        sql = f"UPDATE {model._meta.db_table} SET ({_quoted(columns[:-1])}) = ROW({', '.join(values)})"
+        for batch in chunks(rows, ROWS_PER_WRITE):
+            # Given the ids as a list too, the planner never scans the table.
+            where = f"id = {pk} AND id IN ({', '.join(str(int(row[-1])) for row in batch)})"
+            _run(
+                f"{sql} FROM jsonb_array_elements(%s) AS item WHERE {where}", [_encode(batch).decode()], size=len(batch)
+            )
+        return
+    assignments = ", ".join(f'"{name}" = %s' for name in columns[:-1])
+    for row in _converted(rows, _writers(model, columns, vendor)):
+        _run(f"UPDATE {model._meta.db_table} SET {assignments} WHERE id = %s", row, size=1)
+
+
+def _insert(model: type[Model], columns: Columns, rows: Iterable[Row], ending: str) -> list[Row]:
+    into, returned = f"INSERT INTO {model._meta.db_table} ({_quoted(columns)})", []
+    for batch in chunks(rows, ROWS_PER_WRITE):
+        if _vendor() == "postgresql":
+            # As one JSON value, since the driver takes longer to quote each cell than the server takes to store it.
+            source = f"SELECT {', '.join(_from_json(model, columns))} FROM jsonb_array_elements(%s) AS item"
+            values = [_encode(batch).decode()]
+        else:
+            source = "VALUES " + ", ".join([f"({', '.join(['%s'] * len(columns))})"] * len(batch))
+            values = [value for row in _converted(batch, _writers(model, columns, "sqlite")) for value in row]
+        returned += _run(f"{into} {source} {ending}", values, size=len(batch))
+    return returned
+
+
+def _run(sql: str, values: Row, *, size: int) -> list[Row]:
+    connection = connections[DEFAULT_DB_ALIAS]
+    with prepared_cursor(connection) if size <= FEW else connection.cursor() as cursor:
+        cursor.execute(sql, values)
+        return cursor.fetchall() if sql.startswith("SELECT") or sql.endswith("RETURNING id") else []
+
+
+def _vendor() -> str:
+    return connections[DEFAULT_DB_ALIAS].vendor
+
+
+def _converted(rows: Sequence[Row], conversions: Conversions) -> Sequence[Row]:
+    if not conversions:
+        return rows
+    converted = [list(row) for row in rows]
+    for index, convert in conversions:
+        for row in converted:
+            row[index] = None if row[index] is None else convert(row[index])
+    return converted
+
+
+@cache
+def _fields(model: type[Model]) -> "dict[str, Field[Any, Any]]":
+    return {field.attname: field for field in model._meta.concrete_fields}
+
+
+@cache
+def _quoted(columns: Columns) -> str:
+    return ", ".join(f'"{name}"' for name in columns)
+
+
+@cache
+def _from_json(model: type[Model], columns: Columns) -> list[str]:
+    """A cast to `varchar(n)` would cut a long text short, where storing it is refused."""
+    types = (_fields(model)[name].cast_db_type(connections[DEFAULT_DB_ALIAS]) or "" for name in columns)
+    return [f"(item ->> {index})::{type.partition('(')[0]}" for index, type in enumerate(types)]
+
+
+@cache
+def _readers(model: type[Model], vendor: str) -> Conversions:
+    return _conversions(_fields(model).values(), json.loads, aware if vendor == "sqlite" else None)
+
+
+@cache
+def _writers(model: type[Model], columns: Columns, vendor: str) -> Conversions:
+    fields = (_fields(model)[name] for name in columns)
+    return _conversions(fields, json.dumps, _as_sqlite_time if vendor == "sqlite" else None)
+
+
+def _conversions(
+    fields: "Iterable[Field[Any, Any]]", of_json: Callable[[Any], Any], of_time: Callable[[Any], Any] | None
+) -> Conversions:
+    by_type = {JSONField: of_json, DateTimeField: of_time}
+    return [(index, convert) for index, field in enumerate(fields) if (convert := by_type.get(type(field)))]
+
+
+def _as_sqlite_time(time: datetime) -> str:
+    return str(time.astimezone(UTC).replace(tzinfo=None))
