@@ -1,0 +1,1 @@
+"""Drills: where to interrupt a workflow, and what its recovery proves."""
