@@ -66,7 +66,7 @@ def _multiply(model: type[Model], copies: int, strides: dict[type[Model], int]) 
         indexes = cursor.fetchall()
         for drop, _ in indexes:
             cursor.execute(drop)
-        cursor.execute(f"CREATE TEMPORARY TABLE first_{table} AS SELECT * FROM {table} ORDER BY {model._meta.pk.column}")
+        cursor.execute(f"CREATE TEMPORARY TABLE first_{table} AS SELECT * FROM {table} ORDER BY 1")
         copy = f"LATERAL (SELECT {values} FROM first_{table} OFFSET 0) AS each"
         cursor.execute(f"INSERT INTO {table} ({columns}) SELECT each.* FROM generate_series(1, {copies - 1}) n, {copy}")
         for _, create in indexes:

@@ -35,7 +35,10 @@ class Run(models.Model):
             models.Index(fields=["workflow", "root"], name="runs_of_a_lineage"),
             models.Index(fields=["workflow", "policy_revision"], name="runs_by_policy"),
             models.Index(fields=["policy_revision"], name="runs_by_default_policy"),
-            models.Index(fields=["since", "id"], condition=Q(stuck=True), name="stuck_queue"),
+            # With the workflow in a queue's index, finding one workflow's items reads no other's rows.
+            models.Index(fields=["since", "id", "workflow", "blockers"], condition=Q(stuck=True), name="stuck_queue"),
+            models.Index(fields=["since", "id", "workflow"], condition=Q(stuck=True, blockers=""), name="ready_queue"),
+            models.Index(fields=["assignee", "since", "id"], condition=Q(assignee__isnull=False), name="assigned_runs"),
             models.Index(fields=["since", "id"], condition=~Q(grant=""), name="waiting_grants"),
             models.Index(fields=["since", "id"], condition=Q(resumes_itself=True), name="runs_to_resume"),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="due_runs"),
@@ -80,8 +83,16 @@ class Action(models.Model):
             models.Index(fields=["run", "step"], name="actions_of_a_step"),
             models.Index(fields=["run", "call_id"], name="actions_by_call"),
             models.Index(fields=["run"], condition=Q(notable=True), name="notable_actions"),
-            models.Index(fields=["since", "id"], condition=Q(in_doubt=True), name="unknown_queue"),
-            models.Index(fields=["since", "id"], condition=Q(awaits_approver=True), name="approval_queue"),
+            models.Index(fields=["since", "id", "workflow"], condition=Q(in_doubt=True), name="unknown_queue"),
+            models.Index(fields=["since", "id", "workflow"], condition=Q(awaits_approver=True), name="approval_queue"),
+            models.Index(
+                fields=["since", "id", "workflow"],
+                condition=Q(awaits_approver=True) & ~Q(approval="pending"),
+                name="expired_queue",
+            ),
+            models.Index(
+                fields=["assignee", "since", "id"], condition=Q(assignee__isnull=False), name="assigned_actions"
+            ),
             models.Index(fields=["remind_at"], condition=Q(remind_at__isnull=False), name="due_reminders"),
         ]
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, timedelta
 from typing import Any
 
-from django.db.models import Count, Min, QuerySet, Sum
+from django.db.models import Count, Min, Q, QuerySet, Sum
 from django.utils import timezone
 
 from recovery.models import Actor, Tally
-from recovery.selectors.queues import stuck_queue
+from recovery.selectors.queues import MOST_COUNTED, stuck_queue
 
 DAYS = 30
 
@@ -56,3 +56,10 @@ def blocker_groups(actor: Actor) -> QuerySet[Any, Any]:
     """Blocked runs of one workflow that fail the same checks, the largest group first."""
     groups = stuck_queue(actor).exclude(blockers="").values("workflow", "blockers")
     return groups.annotate(runs=Count("id"), oldest=Min("since")).order_by("-runs", "oldest", "workflow", "blockers")
+
+
+def oldest_stuck(actor: Actor) -> Q:
+    """Keeps the oldest stuck runs, as many as are counted. Grouping them all would take longer with every run."""
+    for since, pk in stuck_queue(actor).values_list("since", "id")[MOST_COUNTED : MOST_COUNTED + 1]:
+        return Q(since__lte=since) & (Q(since__lt=since) | Q(id__lte=pk))
+    return Q()

@@ -2,17 +2,22 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
-from django.db.models import Exists, Max, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from recovery.domain.records import Record
 from recovery.domain.values import digest
 from recovery.models import Action, Actor, Claim, Lookup, PolicyVersion, Proposal, Run, StoredRecord, User
+from recovery.models.statements import chunks, fetch, select
 from recovery.selectors import queues
 from recovery.selectors.runs import RunView, runs_visible_to
 
+Item = TypeVar("Item", Run, Action, Proposal)
+
 MOST_RECENT_RECORDS = 200
+
+_OPEN_PROPOSALS = "run_id = {} AND status = 'open' ORDER BY id"
 
 
 def doubts(actor: Actor) -> QuerySet[Action]:
@@ -25,14 +30,6 @@ def titled_proposals(actor: Actor) -> QuerySet[Proposal]:
     """The second person's queue, with the title of each one's action."""
     actions = Action.objects.filter(run=OuterRef("run"), key=OuterRef("subject"))
     return queues.second_person_queue(actor).annotate(title=actions.values("title")[:1])
-
-
-def expired_queue(actor: Actor) -> QuerySet[Action]:
-    return queues.approval_queue(actor).exclude(approval="pending")
-
-
-def ready_queue(actor: Actor) -> QuerySet[Run]:
-    return queues.stuck_queue(actor).filter(blockers="")
 
 
 def newest_runs(actor: Actor) -> QuerySet[Run]:
@@ -50,8 +47,8 @@ def next_in(queue: QuerySet[Any], row: Run | Action | Proposal) -> int | None:
 
 def pulse(run: Run, action: Action | None) -> str:
     """Changes when an open page should be drawn again. It reads no records, so it is cheap to poll."""
-    proposals = list(open_proposals(run).values_list("pk", flat=True))
-    asking = list(Lookup.objects.filter(action=action).values_list("due_at")) if action else []
+    proposals = select(f"SELECT id FROM recovery_proposal WHERE {_OPEN_PROPOSALS}", run.pk)
+    asking = select("SELECT due_at FROM recovery_lookup WHERE action_id = {}", action.pk) if action else []
     stored = [run.moves, run.last_number, run.policy_revision, run.state, run.blockers, run.due_at]
     return digest(repr([stored, proposals, asking]))[:16]
 
@@ -61,7 +58,12 @@ def _records_of_its_lineage(run: Run) -> QuerySet[StoredRecord]:
 
 
 def newest_record(run: Run) -> int:
-    return _records_of_its_lineage(run).aggregate(newest=Max("id"))["newest"] or 0
+    """With a plain MAX(id), a planner may walk back through every newer run's records."""
+    runs = "SELECT id FROM recovery_run WHERE workflow = {} AND root = {}"
+    [(newest,)] = select(
+        f"SELECT MAX(id + 0) FROM recovery_storedrecord WHERE run_id IN ({runs})", run.workflow, run.root
+    )
+    return newest or 0
 
 
 def records_after(run: Run, id: int) -> list[Record]:
@@ -70,16 +72,29 @@ def records_after(run: Run, id: int) -> list[Record]:
     return [each.record for each in later[:MOST_RECENT_RECORDS]][::-1]
 
 
-def open_proposals(run: Run) -> QuerySet[Proposal]:
-    return run.proposals.filter(status=Proposal.Status.OPEN).select_related("maker").order_by("id")
+def open_proposals(run: Run) -> list[Proposal]:
+    return fetch(Proposal, _OPEN_PROPOSALS, run.pk)
+
+
+def proposed_dispositions(run: Run, key: str) -> list[Proposal]:
+    return [each for each in open_proposals(run) if (each.kind, each.subject) == (Proposal.Kind.DISPOSE, key)]
+
+
+def listed_item(model: type[Item], pk: int) -> Item | None:
+    """One that a list has just shown, so that the actor is known to see it."""
+    row = next(iter(fetch(model, "id = {}", pk)), None)
+    if isinstance(row, Action | Proposal):
+        (row.run,) = fetch(Run, "id = {}", row.run_id)
+    return row
 
 
 def lookup_of(action: Action) -> Lookup | None:
-    return Lookup.objects.filter(action=action).first()
+    return next(iter(fetch(Lookup, "action_id = {}", action.pk)), None)
 
 
 def action_ids(run: Run, keys: Iterable[str]) -> dict[str, int]:
-    return dict(run.actions.filter(key__in=set(keys)).values_list("key", "pk"))
+    sql = "SELECT key, id FROM recovery_action WHERE run_id = {} AND key {}"
+    return {key: pk for chunk in chunks(set(keys)) for key, pk in select(sql, run.pk, chunk)}
 
 
 def claim_of(grant: str) -> Claim | None:

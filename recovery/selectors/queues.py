@@ -1,12 +1,17 @@
 """The queues, oldest first. Each is one indexed query on the derived tables."""
 
-from typing import TypeVar
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, TypeVar
 
-from django.db.models import Count, Model, Q, QuerySet
+from django.db.models import Model, QuerySet
 
 from recovery.models import Action, Actor, Proposal, Run
+from recovery.selectors.compiled import Compiled
 
 M = TypeVar("M", bound=Model)
+
+MOST_COUNTED = 999
 
 
 def _visible(actor: Actor, rows: QuerySet[M], field: str = "workflow") -> QuerySet[M]:
@@ -45,10 +50,41 @@ def second_person_queue(actor: Actor) -> QuerySet[Proposal]:
     return proposals_visible_to(actor).filter(status=Proposal.Status.OPEN).order_by("at", "id")
 
 
-def queue_counts(actor: Actor) -> dict[str, int]:
-    return {
-        "unknown": unknown_queue(actor).count(),
-        **approval_queue(actor).aggregate(approvals=Count("id"), expired=Count("id", filter=~Q(approval="pending"))),
-        **stuck_queue(actor).aggregate(stuck_runs=Count("id"), ready=Count("id", filter=Q(blockers=""))),
-        "proposals": second_person_queue(actor).count(),
-    }
+def expired_queue(actor: Actor) -> QuerySet[Action]:
+    return approval_queue(actor).exclude(approval="pending")
+
+
+def ready_queue(actor: Actor) -> QuerySet[Run]:
+    return stuck_queue(actor).filter(blockers="")
+
+
+_QUEUES: dict[str, Callable[[Actor], QuerySet[Any]]] = {
+    "unknown": unknown_queue,
+    "approvals": approval_queue,
+    "expired": expired_queue,
+    "stuck_runs": stuck_queue,
+    "ready": ready_queue,
+    "proposals": second_person_queue,
+}
+
+
+def queue_counts(actor: Actor, *, capped: bool = False) -> dict[str, int]:
+    """`capped` stops each count just past MOST_COUNTED, so that a page costs the same however long the queues are."""
+    return _counts(actor, capped).rows()[0]
+
+
+def assigned_counts(actor: Actor) -> dict[str, int]:
+    """What is assigned to the actor in each of the main queues. They are capped."""
+    return _assigned_counts(actor).rows()[0]
+
+
+@lru_cache(maxsize=256)
+def _counts(actor: Actor, capped: bool) -> Compiled:
+    return Compiled.counts({name: rows(actor) for name, rows in _QUEUES.items()}, MOST_COUNTED + 1 if capped else None)
+
+
+@lru_cache(maxsize=256)
+def _assigned_counts(actor: Actor) -> Compiled:
+    names = ("unknown", "approvals", "stuck_runs")
+    lists = {name: _QUEUES[name](actor).filter(assignee=actor.user_id or 0) for name in names}
+    return Compiled.counts(lists, MOST_COUNTED + 1)

@@ -2,7 +2,7 @@
 
 from recovery.models import Actor
 from recovery.selectors.filters import NO_ONE
-from recovery.selectors.teamwork import saved_filters
+from recovery.selectors.teamwork import filters_saved_for
 from recovery.web.http import Context
 from recovery.web.queues import FILTERS, Place
 from recovery.web.words import label
@@ -19,7 +19,7 @@ def filter_form(actor: Actor, place: Place) -> Context:
     """A filter that only the address gave gets a field too, so that applying the form keeps it."""
     kind, given = place.queue.kind, dict(place.filters)
     names = dict.fromkeys([*_OFFERED[kind], *given])
-    saved = list(saved_filters(actor).filter(queue=place.queue.name))
+    saved = filters_saved_for(actor, place.queue.name)
     return {
         "filter_fields": [(name, given.get(name, ""), _choices(actor, place, name)) for name in names],
         "saved": saved,

@@ -8,6 +8,7 @@ from django.contrib import messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.utils.cache import add_never_cache_headers, patch_vary_headers
 
 from recovery.domain.errors import BadInput, Refused
@@ -16,9 +17,10 @@ from recovery.selectors import pages
 from recovery.selectors.runs import RunView, view_of
 from recovery.services.bulk.operations import operations_for
 from recovery.web.filtering import filter_form
-from recovery.web.http import Context, actor_of, fragment_wanted, number, page_of, status_of
+from recovery.web.http import Context, actor_of, fragment_wanted, number, status_of
 from recovery.web.panes.team import moved_since, team
 from recovery.web.queues import Place
+from recovery.web.rows import page_at
 
 Row = TypeVar("Row", Run, Action, Proposal)
 View = Callable[[HttpRequest, int], HttpResponse]
@@ -86,7 +88,7 @@ class Item(Generic[Row]):
             "view": view,
             "run": view.assessment.run,
             "item_url": place.url(self.kind, row.pk),
-            "open": row.pk if place.queue.kind == self.kind else run_of(row).pk if place.queue.kind == "run" else "",
+            "open": str({"run": run_of(row).pk, self.kind: row.pk}.get(place.queue.kind, "")),
             **moved_since(request.POST.get("seen") or request.GET.get("seen", ""), view),
             **({} if isinstance(row, Proposal) else team(actor_of(request), row)),
             **self.pane(actor_of(request), row, view, request.GET),
@@ -133,9 +135,15 @@ def _pulse(row: Run | Action | Proposal) -> str:
 
 
 def listing(request: HttpRequest, place: Place) -> Context:
-    page = page_of(place.rows(actor_of(request)), str(place.page))
-    operations = operations_for(actor_of(request), place.queue.kind)
-    return {"place": place, "section": place.queue.name, "page": page, "operations": operations}
+    actor, kind = actor_of(request), place.queue.kind
+    return {
+        "place": place,
+        "section": place.queue.name,
+        "page": page_at(actor, place, max(place.page, 1)),
+        "operations": operations_for(actor, kind),
+        "item_path": reverse(kind, args=[0]).removesuffix("0/"),
+        "item_query": place.query,
+    }
 
 
 def desk(request: HttpRequest, template: str, context: Context, status: int = 200) -> HttpResponse:

@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import HttpRequest, QueryDict
 from django.urls import reverse
+from django.utils.functional import cached_property
 from django.utils.http import urlencode
 
 from recovery.models import Actor, Run
@@ -30,9 +31,9 @@ QUEUES = {
     for queue in (
         Queue("unknown", "Outcome unknown", "action", pages.doubts, "No action is in doubt."),
         Queue("approvals", "Approvals", "approval", queues.approval_queue, "Nothing waits for an approver."),
-        Queue("expired", "Expired", "approval", pages.expired_queue, "No approval has lapsed.", "approvals"),
+        Queue("expired", "Expired", "approval", queues.expired_queue, "No approval has lapsed.", "approvals"),
         Queue("stuck_runs", "Stuck runs", "run", queues.stuck_queue, "No run is stuck."),
-        Queue("ready", "Ready", "run", pages.ready_queue, "No run is ready to resume.", "stuck_runs"),
+        Queue("ready", "Ready", "run", queues.ready_queue, "No run is ready to resume.", "stuck_runs"),
         Queue("proposals", "Second person", "proposal", pages.titled_proposals, "No decision waits to be seconded."),
         Queue("runs", "All runs", "run", pages.newest_runs, "No run has been imported.", oldest_first=False),
     )
@@ -81,7 +82,7 @@ class Place:
     def filter_query(self) -> str:
         return urlencode(self.filters)
 
-    @property
+    @cached_property
     def query(self) -> str:
         return "?" + urlencode([("queue", self.queue.name), *self._within_the_queue])
 

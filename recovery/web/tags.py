@@ -12,12 +12,13 @@ from django.utils.safestring import SafeString
 
 from recovery.domain.times import format_time, parse_time
 from recovery.domain.values import Json, as_text
-from recovery.models import Role
+from recovery.models import Role, Run
 from recovery.selectors.destinations import count_paused
-from recovery.selectors.queues import queue_counts
+from recovery.selectors.queues import MOST_COUNTED, queue_counts
 from recovery.services.deciding import CONFIRMATION
-from recovery.web import words
+from recovery.web import marks, words
 from recovery.web.http import Context
+from recovery.web.marks import time_tag
 from recovery.web.queues import QUEUES
 
 MOMENT = timedelta(seconds=5)
@@ -27,8 +28,10 @@ register.filter("label", words.label)
 register.filter("text", as_text)
 register.filter("as_time", parse_time)
 register.filter("local", words.local_time)
-register.filter("as_time", parse_time)
 register.filter("duration", words.duration)
+register.filter("tone", marks.tone)
+register.filter("badge", marks.badge)
+register.filter("age", marks.age)
 
 
 @register.filter
@@ -51,18 +54,14 @@ def pairs(value: Json) -> list[tuple[str, Json]]:
 
 
 @register.filter
-def tone(name: str) -> str:
-    return words.TONES.get(name, "plain")
+def run_badges(run: Run) -> SafeString:
+    return marks.run_badges(run.state, run.stuck, run.blockers)
 
 
 @register.filter
-def badge(name: str, text: str = "") -> SafeString:
-    return format_html('<span class="badge {}">{}</span>', tone(name), text or words.label(name))
-
-
-def _time(time: datetime, style: str, text: str) -> SafeString:
-    element = '<time datetime="{}" title="{}" data-style="{}">{}</time>'
-    return format_html(element, format_time(time), words.local_time(time), style, text)
+def capped(count: int) -> str:
+    """For a count that stopped just past the cap."""
+    return f"{MOST_COUNTED}+" if count > MOST_COUNTED else str(count)
 
 
 @register.filter
@@ -71,20 +70,15 @@ def exact(time: datetime) -> SafeString:
 
 
 @register.filter
-def age(time: datetime) -> SafeString:
-    return _time(time, "age", words.duration(timezone.now() - time))
-
-
-@register.filter
 def ago(time: datetime) -> SafeString:
     now = timezone.now()
     span = words.duration(now - time)
-    return _time(time, "ago", f"in {span}" if time > now else f"{span} ago" if now - time >= MOMENT else "just now")
+    return time_tag(time, "ago", f"in {span}" if time > now else f"{span} ago" if now - time >= MOMENT else "just now")
 
 
 @register.filter
 def countdown(time: datetime) -> SafeString:
-    return _time(time, "countdown", f"in {words.duration(time - timezone.now())}")
+    return time_tag(time, "countdown", f"in {words.duration(time - timezone.now())}")
 
 
 @register.simple_tag
@@ -127,7 +121,7 @@ def signed(context: template.Context, form: str) -> Context:
 @register.inclusion_tag("parts/sections.html", takes_context=True)
 def sections(context: template.Context) -> Context:
     actor = context["user"].actor
-    counts = queue_counts(actor)
+    counts = context.get("counts") or queue_counts(actor, capped=True)
     return {
         "section": context.get("section"),
         "queues": [(queue, counts.get(name)) for name, queue in QUEUES.items()],

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 
 from django.utils import timezone
 
@@ -85,9 +85,9 @@ def sentence(text: object) -> str:
     return words[:1].upper() + words[1:] if words.partition(" ")[0].rstrip(",:").isalpha() else words
 
 
-def local_time(time: datetime) -> str:
+def local_time(time: datetime, zone: tzinfo | None = None) -> str:
     with suppress(OverflowError):
-        time = timezone.localtime(time)
+        time = timezone.localtime(time, zone)
     return f"{time:%Y-%m-%d %H:%M:%S %Z}"
 
 

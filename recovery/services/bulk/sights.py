@@ -108,7 +108,7 @@ def disposing(disposition: Disposition) -> Look:
         allowed = option(action, disposition, view.policy.settle(view.row.workflow, action.plan.tool))
         sight.alone = allowed.risky and accepts_risk_alone(subject.actor, view.row.workflow, view.lineages.rules)
         sight.proposes = allowed.risky and not sight.alone
-        rival = pages.open_proposals(view.row).filter(kind=Proposal.Kind.DISPOSE, subject=action.key).first()
+        rival = next(iter(pages.proposed_dispositions(view.row, action.key)), None)
         if rival:
             sight.cautions.append(f"This replaces a proposal by {rival.maker.username}.")
         sight.basis = digest([evidence_basis(action), allowed.risky, rival and rival.pk])

@@ -92,7 +92,7 @@ def pane(actor: Actor, row: models.Action, view: RunView, query: QueryDict) -> C
         "window": window_of(action),
         "dispositions": action.rulings_of(Own.DISPOSED),
         "acknowledgements": action.rulings_of(Own.ACKNOWLEDGED),
-        "proposals": pages.open_proposals(view.row).filter(kind=models.Proposal.Kind.DISPOSE, subject=row.key),
+        "proposals": pages.proposed_dispositions(view.row, row.key),
         "cannot_decide": actor.why_not_decide(Role.OPERATOR, row.workflow),
         "options": options,
         "again": option(action, Disposition.UNDONE, settle, again=True),

@@ -12,7 +12,7 @@ MOST_MOVES = 5
 
 
 def company(actor: Actor, row: Run | Action) -> Context:
-    comments = list(teamwork.comments_on(row).reverse()[: MOST_COMMENTS + 1])
+    comments = teamwork.newest_comments(row, MOST_COMMENTS + 1)
     return {
         "others": teamwork.others_present(actor, row),
         "comments": comments[:MOST_COMMENTS][::-1],
@@ -22,7 +22,7 @@ def company(actor: Actor, row: Run | Action) -> Context:
 
 def team(actor: Actor, row: Run | Action) -> Context:
     takes_part = teamwork.works_on(actor, row.workflow)
-    names = teamwork.colleagues(row.workflow).values_list("username", flat=True)
+    names = teamwork.colleagues_names(row.workflow) if takes_part else []
     return company(actor, row) | {"has_team": True, "takes_part": takes_part, "colleagues": names}
 
 

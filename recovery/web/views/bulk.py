@@ -8,7 +8,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 from recovery.domain.errors import BadInput, Refused
 from recovery.models import Actor, BulkItem, BulkJob
 from recovery.selectors import bulk
-from recovery.selectors.teamwork import colleagues
+from recovery.selectors.teamwork import colleagues_names
 from recovery.services.bulk import jobs
 from recovery.services.bulk.operations import OPERATIONS, Orders
 from recovery.services.bulk.sights import Row, Sight
@@ -117,7 +117,7 @@ def _preview(request: HttpRequest, job: BulkJob) -> Context:
 
 def _people(workflows: set[str]) -> list[str]:
     """Those who can be given every one of the items."""
-    names = [set(colleagues(workflow).values_list("username", flat=True)) for workflow in workflows]
+    names = [set(colleagues_names(workflow)) for workflow in workflows]
     return sorted(set.intersection(*names)) if names else []
 
 

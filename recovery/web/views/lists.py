@@ -6,10 +6,11 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from recovery.models import Role
+from recovery.models import Action, Proposal, Role, Run
 from recovery.selectors.logs import audit_entries_visible_to
+from recovery.selectors.pages import listed_item
 from recovery.web.filtering import filter_form
-from recovery.web.http import Context, actor_of, fragment_wanted, number, page_of, require_anywhere
+from recovery.web.http import Context, actor_of, fragment_wanted, page_of, require_anywhere
 from recovery.web.items import Item, desk, listing
 from recovery.web.queues import QUEUES, Place
 from recovery.web.views.actions import ACTION
@@ -17,6 +18,7 @@ from recovery.web.views.approvals import APPROVAL, PROPOSAL
 from recovery.web.views.runs import RUN
 
 ITEMS: dict[str, Item[Any]] = {"action": ACTION, "approval": APPROVAL, "proposal": PROPOSAL, "run": RUN}
+MODELS: dict[str, Any] = {"action": Action, "approval": Action, "proposal": Proposal, "run": Run}
 
 
 @require_safe
@@ -30,9 +32,10 @@ def queue(request: HttpRequest, name: str) -> HttpResponse:
 def list_page(request: HttpRequest, place: Place, more: Context, status: int) -> HttpResponse:
     context = listing(request, place) | more
     if fragment_wanted(request):
-        return desk(request, "parts/list.html", context | {"open": number(request.GET.get("open"), 0)})
-    if rows := context["page"].rows:
-        context |= ITEMS[place.queue.kind].context(request, rows[0], place)
+        return desk(request, "parts/list.html", context | {"open": request.GET.get("open")})
+    kind, rows = place.queue.kind, context["page"].rows
+    if rows and (first := listed_item(MODELS[kind], int(rows[0][0]))):
+        context |= ITEMS[kind].context(request, first, place)
     return desk(request, "desk.html", context | filter_form(actor_of(request), place) | {"list_first": True}, status)
 
 

@@ -2,13 +2,14 @@
 
 from typing import Any
 
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from recovery.models import Actor, Role
 from recovery.selectors import overview
-from recovery.selectors.queues import queue_counts
+from recovery.selectors.queues import MOST_COUNTED, assigned_counts, queue_counts
 from recovery.selectors.runs import runs_visible_to
 from recovery.selectors.search import search as find
 from recovery.selectors.teamwork import saved_filters
@@ -43,17 +44,21 @@ def home(request: HttpRequest) -> HttpResponse:
 
 
 def _now(actor: Actor) -> Context:
-    counts = queue_counts(actor)
-    work = [_queue(actor, name, counts) for name in _WORK]
+    counts, mine = queue_counts(actor, capped=True), assigned_counts(actor)
+    work = [_queue(actor, name, counts) | {"mine": mine.get(name)} for name in _WORK]
+    sampled = counts["stuck_runs"] > MOST_COUNTED
+    groups = overview.blocker_groups(actor).filter(overview.oldest_stuck(actor) if sampled else Q())
     # Whoever decides nothing is shown the oldest of all.
     theirs = [each for each in work if each["theirs"]] or work
     waiting = [each for each in theirs if each["oldest"]]
     return {
+        "counts": counts,
         "work": work,
         "waiting": sum(each["count"] for each in theirs),
         "decides": any(each["theirs"] for each in work),
         "first": min(waiting, key=lambda each: each["since"], default=None),
-        "groups": [_group(each) for each in overview.blocker_groups(actor)[:MOST_GROUPS]],
+        "groups": [_group(each) for each in groups[:MOST_GROUPS]],
+        "sample": sampled and MOST_COUNTED + 1,
         "saved": saved_filters(actor),
     }
 
@@ -70,7 +75,6 @@ def _queue(actor: Actor, name: str, counts: dict[str, int]) -> Context:
         "oldest": oldest,
         "since": oldest and (oldest.at if queue.kind == "proposal" else oldest.since),
         "url": oldest and Place(queue).url(queue.kind, oldest.pk),
-        "mine": 0 if queue.kind == "proposal" else mine.rows(actor).count(),
         "mine_url": mine.list_url,
     }
 
