@@ -6,12 +6,12 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.http import HttpRequest, QueryDict
-from django.urls import reverse
 from django.utils.functional import cached_property
 from django.utils.http import urlencode
 
 from recovery.models import Actor, Run
 from recovery.selectors import filters, pages, queues
+from recovery.web.addresses import address
 from recovery.web.http import number
 
 
@@ -88,16 +88,16 @@ class Place:
 
     @property
     def list_url(self) -> str:
-        return f"{reverse('queue', args=[self.queue.name])}?{urlencode(self._within_the_queue)}".removesuffix("?")
+        return f"{address('queue', self.queue.name)}?{urlencode(self._within_the_queue)}".removesuffix("?")
 
     @property
     def pages_url(self) -> str:
         """Ends where one more parameter can be added."""
-        return f"{reverse('queue', args=[self.queue.name])}?{self.filter_query}{'&' if self.filters else ''}"
+        return f"{address('queue', self.queue.name)}?{self.filter_query}{'&' if self.filters else ''}"
 
     @property
     def _within_the_queue(self) -> list[tuple[str, str]]:
         return [*self.filters, *([("page", str(self.page))] if self.page > 1 else [])]
 
     def url(self, name: str, pk: int) -> str:
-        return reverse(name, args=[pk]) + self.query
+        return address(name, pk) + self.query

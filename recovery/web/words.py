@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import datetime, timedelta, tzinfo
+from functools import lru_cache
 
 from django.utils import timezone
 
@@ -75,7 +76,11 @@ _UNITS = ((172_800, 86_400, "d"), (7200, 3600, "h"), (60, 60, "min"), (0, 1, "s"
 
 
 def label(name: object) -> str:
-    text = str(name)
+    return _label(str(name))
+
+
+@lru_cache(maxsize=1024)
+def _label(text: str) -> str:
     return LABELS.get(text) or EVENTS.get(text) or sentence(text.replace("_", " ").replace(".", " "))
 
 

@@ -1,11 +1,15 @@
 """A run's records in order, each under the epoch in which it happened."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
+from django.utils import timezone
+from django.utils.functional import cached_property
+
 from recovery.domain.assessment import is_doubt
 from recovery.domain.records import Own, Record
-from recovery.domain.values import as_text
+from recovery.domain.values import Json, as_text
 from recovery.selectors.runs import RunView
 
 # Fields that say what a record is about, and hold neither arguments nor results.
@@ -31,6 +35,21 @@ class Event:
     def at(self) -> datetime:
         """In a template, `record.at` would find a snapshot's own field of that name first."""
         return self.record.at
+
+    @property
+    def by(self) -> Json:
+        """A template takes long to find that a record lacks a field."""
+        return self.record.get("by")
+
+    @cached_property
+    def local(self) -> datetime:
+        with suppress(OverflowError):
+            return timezone.localtime(self.at)
+        return self.at
+
+    @property
+    def clock(self) -> str:
+        return f"{self.local:%H:%M:%S}"
 
     @property
     def is_problem(self) -> bool:
