@@ -33,7 +33,7 @@ def test_a_lists_queries_do_not_grow_with_its_rows(
         fill(world, numbers)
         with django_assert_num_queries(4):
             assert 'id="row-' in operator.client.get(address("queue", name), headers={"HX-Target": "list"}).text
-        with django_assert_max_num_queries(26) as queries:  # With the counts, and the first item beside the list.
+        with django_assert_max_num_queries(23) as queries:  # With the counts, and the first item beside the list.
             operator.open("queue", name)
         whole_pages.add(len(queries))
     assert len(whole_pages) == 1
@@ -43,7 +43,7 @@ def test_the_audit_logs_queries_do_not_grow_with_its_rows(world, auditor, django
     world.policy()
     for numbers in (range(1), range(1, 4)):
         fill(world, numbers)
-        with django_assert_num_queries(8):
+        with django_assert_num_queries(5):
             assert "Disposition: skip it proposed by operator" in auditor.open("audit").text
 
 
@@ -58,6 +58,19 @@ def test_a_queue_is_paged_oldest_first(world, operator):
 def test_the_sidebar_counts_each_queue(world, operator):
     fill(world, [1])
     assert "Outcome unknown 1 Approvals 1 Expired 1" in operator.open("counts").text
+
+
+def test_pages_stop_counting_a_long_queue_and_say_so_while_the_api_counts_it_all(world, operator):
+    Run.objects.bulk_create(
+        Run(workflow="refunds", name=f"run-{n}", stuck=True, blockers="version" if n < 1000 else "effects")
+        for n in range(1005)
+    )
+    overview = operator.open("home").text
+    assert "Stuck runs 999+ Ready 0" in overview
+    assert "oldest 1000 stuck runs" in overview
+    assert ("1000 runs of refunds" in overview, "5 runs of refunds" in overview) == (True, False)
+    assert "5 runs of refunds" in operator.open("blockers").text
+    assert world.counts() == {"stuck_runs": 1005}
 
 
 def test_an_item_is_sent_again_only_once_it_has_changed(world, operator, doubt):
