@@ -26,6 +26,8 @@ COMMANDS = {
     "user": Command("add a user, or change a password"),
     "token": Command("add, list or revoke the tokens of agents and scripts"),
     "webhook": Command("add, list or remove webhooks, or show their delivery log"),
+    "audit": Command("check the sealed log, print its key or its head, or change its key"),
+    "verify": Command("check an exported log; needs no database or network", "console.verify:main"),
     "rebuild": Command("recompute the derived tables and report any difference"),
     "worker": Command("run a Celery worker (with REDIS_URL)", "console.workers:worker_main"),
     "beat": Command("run Celery's scheduler (with REDIS_URL)", "console.workers:beat_main"),

@@ -9,6 +9,9 @@ RECOVERY_SWEEP_SECONDS = environment.seconds("RECOVERY_SWEEP_SECONDS", default=2
 RECOVERY_API_RATE = environment.count("RECOVERY_API_RATE", default=60_000)  # Requests a minute, for each token.
 RECOVERY_WEBHOOK_HOSTS = environment.words("RECOVERY_WEBHOOK_HOSTS")
 RECOVERY_SOURCE_ROOTS = [root for root in environment.text("RECOVERY_SOURCE_ROOTS").split(":") if root]
+RECOVERY_AUDIT_KEY = environment.text("RECOVERY_AUDIT_KEY")
+RECOVERY_AUDIT_KEY_FILE = Path(environment.text("RECOVERY_AUDIT_KEY_FILE") or RECOVERY_HOME / "audit-key")
+RECOVERY_AUDIT_HEADS = Path(environment.text("RECOVERY_AUDIT_HEADS") or RECOVERY_HOME / "audit-heads")
 REDIS_URL = environment.redis_url()
 
 RECOVERY_BASE_URL = mail.base_url()

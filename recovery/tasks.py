@@ -14,6 +14,7 @@ from recovery.services import (
     notices,
     polling,
     resuming,
+    sealing,
     sweeping,
     tallies,
     upload_queue,
@@ -39,6 +40,7 @@ def sweep() -> None:
         polling.wake_due_sources,
         working.wake_due_jobs,
         tallies.fold_tallies,
+        sealing.seal,
     ]
     for chore in chores:
         try:

@@ -45,6 +45,29 @@ def pytest_configure(config):
 
         os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
         django.setup()
+        let_flush_empty_the_audit_log()
+
+
+def let_flush_empty_the_audit_log():
+    from django.db.backends.base.operations import BaseDatabaseOperations
+
+    from recovery.models.guards import unguarded
+
+    flush = BaseDatabaseOperations.execute_sql_flush
+
+    def flush_unguarded(operations, statements):
+        with unguarded(operations.connection):
+            flush(operations, statements)
+
+    BaseDatabaseOperations.execute_sql_flush = flush_unguarded
+
+
+def pytest_runtest_setup(item):
+    """Each test's database starts empty, which beside the last test's signed heads would be a fork."""
+    if uses_database(item):
+        for name in ("audit-heads", "audit-key"):
+            path = Path(os.environ["RECOVERY_HOME"], name)
+            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
 
 
 def on_postgresql(config):

@@ -1,5 +1,5 @@
 from recovery.models.accounts import Actor, Role, RoleAssignment, SetupLink, User
-from recovery.models.audit import AuditEntry
+from recovery.models.audit import AuditEntry, Head, Leaf, Log, Opening, Unsealed
 from recovery.models.bulk import BulkItem, BulkJob
 from recovery.models.decisions import Claim, IssuedGrant, Proposal
 from recovery.models.derived import Action, HeldReceipt, Run, SharedKey, Step
@@ -26,12 +26,16 @@ __all__ = [
     "Delivery",
     "DestinationState",
     "Event",
+    "Head",
     "HeldReceipt",
     "Holder",
     "IssuedGrant",
+    "Leaf",
+    "Log",
     "Lookup",
     "Message",
     "Notice",
+    "Opening",
     "PolicyVersion",
     "Presence",
     "ProbeErrand",
@@ -53,6 +57,7 @@ __all__ = [
     "Term",
     "Token",
     "Topic",
+    "Unsealed",
     "Upload",
     "UploadPart",
     "Uptime",

@@ -1,4 +1,4 @@
-"""The audit log: one row for each decision, refusal and change, written in the same transaction."""
+"""The audit log: one row for each decision, refusal and change, written in the same transaction and sealed after."""
 
 import msgspec
 from django.db import models
@@ -21,3 +21,59 @@ class AuditEntry(models.Model):
     @property
     def detail(self) -> JsonObject:
         return msgspec.json.decode(self.data, type=dict)
+
+
+class Unsealed(models.Model):
+    """A leaf that is still to be made. Ids are not in the order of commits, so the sealer cannot go by a cursor."""
+
+    entry = models.ForeignKey(AuditEntry, models.PROTECT, related_name="+")
+    # Both are empty for the entry's own leaf. Otherwise they name one of the many runs whose records it commits to.
+    workflow = models.TextField(blank=True)
+    run = models.TextField(blank=True)
+
+
+class Leaf(models.Model):
+    """An entry as it was sealed. The database refuses to change or delete one, or an entry."""
+
+    index = models.BigIntegerField(primary_key=True)
+    entry = models.ForeignKey(AuditEntry, models.PROTECT, related_name="leaves")
+    own = models.BooleanField()  # Otherwise it only commits, on the entry's behalf, to one run's records.
+    body = models.BinaryField()  # The very bytes that were hashed.
+    nodes = models.BinaryField()  # The hashes of the complete subtrees that end here.
+    salt = models.BinaryField()  # Hides the digests that the entry cites, if it cites any.
+
+
+class Opening(models.Model):
+    """What it takes to check a leaf's commitment to some records of a run. Erasing the run destroys it."""
+
+    leaf = models.OneToOneField(Leaf, models.PROTECT, primary_key=True, related_name="opening")
+    run = models.ForeignKey("Run", models.PROTECT, related_name="+")
+    # The records' ids. A run's writers take turns, so within one run these do follow the order of commits.
+    first = models.BigIntegerField()
+    last = models.BigIntegerField()
+    salt = models.BinaryField()
+    pairs = models.BinaryField()
+
+
+class Log(models.Model):
+    """There is one. Only sealers lock it, never writers."""
+
+    origins = models.JSONField()  # The current one first. A restart after a fork takes a new one.
+    keys = models.JSONField()  # Public, the current one first.
+    size = models.BigIntegerField(default=0)
+    signed = models.BigIntegerField(default=0)  # The size of the last head.
+    send_at = models.DateTimeField(null=True)  # When the newest head is to go outside, if it has not.
+    sent_at = models.DateTimeField(null=True)
+
+
+class Head(models.Model):
+    size = models.BigIntegerField(primary_key=True)
+    note = models.TextField()
+    at = models.DateTimeField(default=timezone.now)
+    given_out = models.BooleanField(default=False)  # Someone may hold it, so later bundles prove that they extend it.
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["size"], condition=models.Q(given_out=True), name="heads_given_out"),
+            models.Index(fields=["at"], condition=models.Q(given_out=True), name="heads_given_out_by_time"),
+        ]

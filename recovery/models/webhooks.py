@@ -10,6 +10,7 @@ class Event(models.TextChoices):
     ITEM_QUEUED = "item.queued"
     ITEM_ASSIGNED = "item.assigned"
     APPROVAL_EXPIRING = "approval.expiring"
+    LOG_HEAD = "log.head"
 
 
 class Webhook(models.Model):

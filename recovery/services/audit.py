@@ -1,30 +1,42 @@
 """Writing the audit log."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from django.db import OperationalError, transaction
 
+from recovery.audit.entries import canonical_json, portable_text
 from recovery.domain.errors import Refused
-from recovery.domain.values import JsonObject, canonical
-from recovery.models import Actor, AuditEntry, Role, Run
+from recovery.domain.values import JsonObject
+from recovery.models import Actor, AuditEntry, Role, Run, Unsealed
+from recovery.selectors.lineages import chunks
 from recovery.selectors.policy import current_policy
 from recovery.services.locks import is_deadlock
 
 
-def record(kind: str, actor: Actor, detail: JsonObject, *, run: Run | None = None, refused: bool = False) -> None:
+def record(kind: str, actor: Actor, detail: JsonObject, *, run: Run | None = None, refused: bool = False) -> AuditEntry:
+    """It takes no lock that another writer needs. When it is sealed, it commits to the run's records."""
     workflow = run.workflow if run else ""
     detail = {**detail, "by_token": actor.token or None}
-    AuditEntry.objects.create(
-        kind=kind,
-        refused=refused,
-        actor=actor.name,
-        roles=" ".join(role for role in Role if (actor.has(role, workflow) if run else actor.has_anywhere(role))),
-        workflow=workflow,
-        run=run,
-        policy_version=current_policy().version,
-        data=canonical({name: value for name, value in detail.items() if value is not None}).decode(),
-    )
+    with transaction.atomic(savepoint=False):
+        entry = AuditEntry.objects.create(
+            kind=kind,
+            refused=refused,
+            actor=portable_text(actor.name).replace("\0", "\\0"),
+            roles=" ".join(role for role in Role if (actor.has(role, workflow) if run else actor.has_anywhere(role))),
+            workflow=workflow,
+            run=run,
+            policy_version=current_policy().version,
+            data=canonical_json({name: value for name, value in detail.items() if value is not None}).decode(),
+        )
+        Unsealed.objects.create(entry=entry)
+    return entry
+
+
+def commit_to(entry: AuditEntry, runs: Iterable[tuple[str, str]]) -> None:
+    """Have an entry that is about many runs commit to the records of each. Give their workflows and names."""
+    for chunk in chunks(runs):
+        Unsealed.objects.bulk_create(Unsealed(entry=entry, workflow=workflow, run=name) for workflow, name in chunk)
 
 
 class KeptRefusal(Refused):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from django.db import transaction
 from django.utils import timezone
 
+from recovery.audit.heads import SignedHead
 from recovery.domain.times import format_time
 from recovery.domain.values import JsonObject, canonical
 from recovery.models import Action, Actor, Delivery, Event, Notice, Proposal, QueueName, Run, Topic, User, Webhook
@@ -49,21 +50,33 @@ class Happening:
 def announce(happenings: Sequence[Happening]) -> None:
     if (for_people := [each for each in happenings if each.event in TOPICS]) and is_on():
         Notice.objects.bulk_create([each.notice for each in for_people], batch_size=500)
-    now = timezone.now()
     for webhook in Webhook.objects.filter(enabled=True) if happenings else ():
-        deliveries = [
-            Delivery(
-                webhook=webhook,
-                message_id=f"msg_{secrets.token_hex(12)}",
-                event=each.event,
-                body=canonical({"type": each.event.value, "timestamp": format_time(now), "data": each.data}).decode(),
-                due_at=now,
-            )
-            for each in happenings
-            if webhook.wants(each.event, each.run.workflow)
-        ]
-        if Delivery.objects.bulk_create(deliveries, batch_size=500):
-            wake("deliver", webhook.pk)
+        _queue(
+            webhook, [(each.event, each.data) for each in happenings if webhook.wants(each.event, each.run.workflow)]
+        )
+
+
+def announce_head(head: SignedHead) -> None:
+    """Only to webhooks that name this event: one that takes all is waiting for work to do."""
+    for webhook in Webhook.objects.filter(enabled=True):
+        if Event.LOG_HEAD in webhook.events:
+            _queue(webhook, [(Event.LOG_HEAD, {"origin": head.origin, "size": head.size, "head": head.note})])
+
+
+def _queue(webhook: Webhook, messages: Sequence[tuple[Event, JsonObject]]) -> None:
+    now = timezone.now()
+    deliveries = [
+        Delivery(
+            webhook=webhook,
+            message_id=f"msg_{secrets.token_hex(12)}",
+            event=event,
+            body=canonical({"type": event.value, "timestamp": format_time(now), "data": data}).decode(),
+            due_at=now,
+        )
+        for event, data in messages
+    ]
+    if Delivery.objects.bulk_create(deliveries, batch_size=500):
+        wake("deliver", webhook.pk)
 
 
 def announce_assignment(item: Run | Action, *, to: User, by: Actor, escalated: bool) -> None:

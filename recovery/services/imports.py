@@ -3,7 +3,7 @@
 import logging
 import time
 import traceback
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -167,6 +167,7 @@ class Import:
 
     def _store_files(self, numbers: list[int]) -> None:
         files, new = self.report.files, Counter[int]()
+        grown = defaultdict[int, set[RunName]](set)
         self.progress(Stage.STORING, self._done, self._total)
         try:
             with audit.refusals_logged("import", self.actor, {"file": files[numbers[0]].name}):
@@ -175,11 +176,13 @@ class Import:
                 for records, origins in self._appends(numbers):
                     fresh = append(records, in_bulk=True)
                     new.update(origins[id(record)] for record in fresh if record.type not in MARKS)
+                    for record in fresh:
+                        grown[origins[id(record)]].add((record.workflow, record.run))
                     self._done += sum(record.type not in MARKS for record in records)
                     self.progress(Stage.STORING, self._done, self._total)
                 for number, count in sorted(new.items()):
                     detail = {"file": files[number].name, "records": count, "runs": files[number].run_count}
-                    audit.record("import", self.actor, detail)
+                    audit.commit_to(audit.record("import", self.actor, detail), sorted(grown[number]))
         except (BadInput, Refused) as error:
             for number in numbers:
                 self._fail(number, error)

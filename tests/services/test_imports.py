@@ -88,7 +88,7 @@ def test_small_files_share_their_queries_and_keep_their_own_reports(world, djang
         (world.folder / f"{number:02}.jsonl").write_text(interrupted(f"run-{number // 2}").text)
     (world.folder / "20-bad.jsonl").write_text(interrupted("bad").add("action.exploded").text)
     actor = world.operator
-    with django_assert_max_num_queries(100):  # Two for each file's entry in the audit log.
+    with django_assert_max_num_queries(140):  # Four for each file's entry in the audit log.
         report = imports.import_paths(actor=actor, paths=[world.folder])
     assert [file.new_records for file in report.files if not file.error] == [3, 0] * 20
     assert models.Run.objects.count() == models.AuditEntry.objects.filter(kind="import").count() == 20
