@@ -15,19 +15,11 @@ from dbos import DBOS
 import recovery_client
 from benchmarks.bare import bare_app
 from benchmarks.frame import Ratio, throwaway_console
+from benchmarks.frame.agents import WORKFLOW, completed_actions, serving_workers
 from benchmarks.frame.durable import durable_postgres
 from tests.support.console import Console
 
 CALLS_PER_ROUND = 20
-WORKFLOW = "refunds"
-POLICY = f"""
-[workflows.{WORKFLOW}]
-versions = ["1"]
-permissions = ["payments.refund"]
-
-[workflows.{WORKFLOW}.tools.issue_refund]
-permission = "payments.refund"
-"""
 
 Round = Callable[[int], list[float]]  # From a round's number to the milliseconds that each of its calls took.
 
@@ -79,12 +71,8 @@ def _time_calls(call: Callable[[str, int], object], number: int) -> list[float]:
 
 @contextmanager
 def _connected(console: Console) -> Iterator[recovery_client.Console]:
-    policy = console.home.with_name("policy.toml")
-    policy.write_text(POLICY)
-    console.ok("policy", "apply", policy)
-    token = console.ok("token", "add", "agent", "--kind", "worker")
-    with console.serve() as server:
-        yield recovery_client.Console(server.url, token, spool_folder=console.home.with_name("spool"))
+    with serving_workers(console) as (url, token):
+        yield recovery_client.Console(url, token, spool_folder=console.home.with_name("spool"))
 
 
 def _protected(client: recovery_client.Console) -> Round:
@@ -129,8 +117,7 @@ def _dbos(database_url: str) -> Iterator[Round]:
 
 
 def _require_receipts(console: Console, journal: Path, calls: int) -> None:
-    outcomes = [action["outcome"] for run in console.json("runs")["runs"] for action in run["actions"]]
     types = [json.loads(line)["type"] for line in journal.read_text().splitlines()]
-    stored, filed = outcomes.count("completed"), types.count("action.completed")
+    stored, filed = completed_actions(console), types.count("action.completed")
     if (stored, filed) != (calls, calls):
         raise RuntimeError(f"of {calls} receipts each, the console has {stored} and the journal {filed}")
