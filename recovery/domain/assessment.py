@@ -7,10 +7,11 @@ from datetime import datetime
 from functools import cached_property
 
 from recovery.domain.actions import Action, Outcome, Standing
+from recovery.domain.checks import Subject
 from recovery.domain.facts import fold
 from recovery.domain.policy import Policy, WorkflowPolicy
 from recovery.domain.records import Record
-from recovery.domain.resume_test import Verdict, resume_test
+from recovery.domain.resume_test import Check, Verdict, resume_test, run_check, subject_of
 from recovery.domain.runs import Outage, Run, State, link_runs
 from recovery.domain.scopes import derive_actions, reported_steps
 
@@ -25,6 +26,14 @@ class Assessment:
     @cached_property
     def verdict(self) -> Verdict:
         return resume_test(self.run, self.standings, self.claimed)
+
+    def check(self, name: str) -> Check:
+        """One of the verdict's checks, without the cost of the others."""
+        return run_check(name, self._subject)
+
+    @cached_property
+    def _subject(self) -> Subject:
+        return subject_of(self.run, self.standings, self.claimed)[0]
 
     @cached_property
     def standings(self) -> list[Standing]:

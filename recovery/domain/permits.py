@@ -124,7 +124,7 @@ def _after_a_wait(assessment: Assessment) -> Iterator[Objection]:
 
 
 def _failing(assessment: Assessment, **codes: str) -> Iterator[Objection]:
-    checks = ((code, assessment.verdict.checks[name]) for code, name in codes.items())
+    checks = ((code, assessment.check(name)) for code, name in codes.items())
     return ((code, check.reasons[0]) for code, check in checks if check.result == Result.FAIL)
 
 

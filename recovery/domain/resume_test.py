@@ -57,15 +57,20 @@ class Verdict:
 
 
 def resume_test(run: Run, actions: Iterable[Standing], claimed: Iterable[str]) -> Verdict:
-    standings = sorted(actions, key=lambda action: action.key)
-    unverified = {action.step for action in standings if action.outcome in UNFINISHED | {Outcome.FAILED}}
-    verified = [step for step in claimed if step not in unverified]
-    subject = Subject(run, standings, _needed(run, standings, set(verified)))
-    checks = {name: _run_check(name, subject) for name in CHECKS}
+    subject, verified = subject_of(run, actions, claimed)
+    checks = {name: run_check(name, subject) for name in CHECKS}
     allowed = run.policy.permissions
     if allowed is None:
         allowed = list(subject.needed) if checks["authority"].attestation else []
-    return Verdict(_state(run, standings), checks, verified, sorted(subject.needed.intersection(allowed)))
+    return Verdict(_state(run, subject.actions), checks, verified, sorted(subject.needed.intersection(allowed)))
+
+
+def subject_of(run: Run, actions: Iterable[Standing], claimed: Iterable[str]) -> tuple[Subject, list[str]]:
+    """What the checks are about, and the verified steps."""
+    standings = sorted(actions, key=lambda action: action.key)
+    unverified = {action.step for action in standings if action.outcome in UNFINISHED | {Outcome.FAILED}}
+    verified = [step for step in claimed if step not in unverified]
+    return Subject(run, standings, _needed(run, standings, set(verified))), verified
 
 
 def _state(run: Run, actions: list[Standing]) -> State:
@@ -89,7 +94,7 @@ def _needed(run: Run, actions: list[Standing], verified: set[str]) -> set[str]:
     return {permission for permission in needed if permission}
 
 
-def _run_check(name: str, subject: Subject) -> Check:
+def run_check(name: str, subject: Subject) -> Check:
     run = subject.run
     findings = [*CHECKS[name](subject), *_readers_findings(name, run)]
     if name in _NEED_A_CHECKPOINT and not run.checkpoint:

@@ -22,7 +22,9 @@ Conversions = list[tuple[int, Callable[[Any], Any]]]
 
 MAX_QUERY_VALUES = 5000
 ROWS_PER_WRITE = 1000
-FEW = 12  # A statement with more rows or values is planned for them, each time.
+FEW = 20  # A statement with more rows or values is planned for them, each time.
+
+_ITEMS = "jsonb_array_elements(%s) AS item"
 
 _encode = msgspec.json.Encoder().encode
 
@@ -40,13 +42,26 @@ def select(sql: str, *given: Given) -> list[Row]:
         if isinstance(each, str | int):
             places.append("%s")
             values.append(each)
-        elif len(each) == 1:
-            places.append("= %s")
-            values += each
         else:
-            places.append(f"IN ({', '.join(['%s'] * len(each)) or 'NULL'})")
+            places.append("= %s" if len(each) == 1 else f"IN ({', '.join(['%s'] * len(each)) or 'NULL'})")
             values += each
     return _run(sql.format(*places), values, size=len(values))
+
+
+def select_each(asks: Sequence[tuple[str, Given, Collection[str]]]) -> list[list[Row]]:
+    """Several selects in one round trip, if they are small. Each gives two texts, and ends in a list of any length."""
+    answers: list[list[Row]] = [[] for _ in asks]
+    parts = [
+        (sql.replace("SELECT", f"SELECT {index},", 1), scope, chunk)
+        for index, (sql, scope, values) in enumerate(asks)
+        for chunk in chunks(values)
+    ]
+    small = sum(len(chunk) for _, _, chunk in parts) <= MAX_QUERY_VALUES
+    for group in chunks(parts, len(asks) if small else 1):
+        given = [each for _, scope, chunk in group for each in (scope, chunk)]
+        for index, *row in select(" UNION ALL ".join(sql for sql, _, _ in group), *given):
+            answers[index].append(row)
+    return answers
 
 
 def fetch(model: type[M], rest: str, *given: Given) -> list[M]:
@@ -93,9 +108,7 @@ def update(instances: Sequence[Model], fields: Iterable[str]) -> None:
         for batch in chunks(rows, ROWS_PER_WRITE):
             # Given the ids as a list too, the planner never scans the table.
             where = f"id = {pk} AND id IN ({', '.join(str(int(row[-1])) for row in batch)})"
-            _run(
-                f"{sql} FROM jsonb_array_elements(%s) AS item WHERE {where}", [_encode(batch).decode()], size=len(batch)
-            )
+            _run(f"{sql} FROM {_ITEMS} WHERE {where}", [_encode(batch).decode()], size=len(rows))
         return
     assignments = ", ".join(f'"{name}" = %s' for name in columns[:-1])
     for row in _converted(rows, _writers(model, columns, vendor)):
@@ -104,10 +117,11 @@ def update(instances: Sequence[Model], fields: Iterable[str]) -> None:
 
 def _insert(model: type[Model], columns: Columns, rows: Iterable[Row], ending: str) -> list[Row]:
     into, returned = f"INSERT INTO {model._meta.db_table} ({_quoted(columns)})", []
-    for batch in chunks(rows, ROWS_PER_WRITE):
-        if _vendor() == "postgresql":
+    as_json = _vendor() == "postgresql"
+    for batch in chunks(rows, ROWS_PER_WRITE if as_json else MAX_QUERY_VALUES // len(columns)):
+        if as_json:
             # As one JSON value, since the driver takes longer to quote each cell than the server takes to store it.
-            source = f"SELECT {', '.join(_from_json(model, columns))} FROM jsonb_array_elements(%s) AS item"
+            source = f"SELECT {', '.join(_from_json(model, columns))} FROM {_ITEMS}"
             values = [_encode(batch).decode()]
         else:
             source = "VALUES " + ", ".join([f"({', '.join(['%s'] * len(columns))})"] * len(batch))
@@ -118,9 +132,13 @@ def _insert(model: type[Model], columns: Columns, rows: Iterable[Row], ending: s
 
 def _run(sql: str, values: Row, *, size: int) -> list[Row]:
     connection = connections[DEFAULT_DB_ALIAS]
-    with prepared_cursor(connection) if size <= FEW else connection.cursor() as cursor:
+    wanted = sql.startswith("SELECT") or sql.endswith("RETURNING id")
+    if size <= FEW and (prepared := prepared_cursor(connection)):
+        prepared.execute(sql, values)
+        return prepared.fetchall() if wanted else []
+    with connection.cursor() as cursor:
         cursor.execute(sql, values)
-        return cursor.fetchall() if sql.startswith("SELECT") or sql.endswith("RETURNING id") else []
+        return cursor.fetchall() if wanted else []
 
 
 def _vendor() -> str:

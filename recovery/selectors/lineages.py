@@ -16,13 +16,15 @@ from recovery.domain.policy import WorkflowPolicy
 from recovery.domain.records import PLANS, Record
 from recovery.domain.runs import Outage, Run, link_runs
 from recovery.domain.scopes import links_to_follow, says_shared
-from recovery.models.statements import Row, fetch, select
+from recovery.models.statements import Row, fetch, select, select_each
 from recovery.models.statements import chunks as chunks
 from recovery.selectors.outages import outages
 from recovery.selectors.policy import CurrentPolicy, current_policy
 
 _RECORDS = "SELECT data FROM recovery_storedrecord WHERE run_id {}"
-_STEPS = "SELECT run_id, name FROM recovery_step WHERE run_id {} AND name {}"
+_OF_ACTIONS = "SELECT data, '' FROM recovery_storedrecord WHERE run_id {} AND action {}"
+_OF_LINKS = "SELECT data, '' FROM recovery_storedrecord WHERE run_id {} AND link {}"
+_STEPS = "SELECT name, CAST(run_id AS text) FROM recovery_step WHERE run_id {} AND name {}"
 _SHARING = """SELECT shared.key, run.name FROM recovery_sharedkey AS shared JOIN recovery_run AS run ON run.id = run_id
     WHERE shared.workflow = {} AND shared.key {}"""
 
@@ -47,6 +49,8 @@ class Lineages:
         self._asked_names: set[str] = set()
         self._asked_keys: set[str] = set()
         self._fetched: dict[str, set[tuple[str, str]]] = defaultdict(set)
+        self._claimed: dict[str, set[str]] = defaultdict(set)
+        self._linked: dict[str, Run] | None = None
         self.stored_actions: dict[str, dict[str, models.Action]] = {}
 
     @cached_property
@@ -78,6 +82,7 @@ class Lineages:
             for chunk in chunks(sorted(wanted)):
                 for row in self._runs(chunk):
                     self.rows.setdefault(row.name, row)
+                    self._linked = None
             # A parent that arrived while this waited for a lock may have given the lineage a new root.
             wanted = {row.root for row in self.rows.values()} - self._asked_names - self.rows.keys()
         self._asked_names |= self.rows.keys()
@@ -100,11 +105,12 @@ class Lineages:
         self.whole.update(fresh.values())
         for name in fresh.values():
             self._facts.pop(name, None)
+            self._linked = None
         for chunk in chunks(pk for pk, name in fresh.items() if self.rows[name].policy_revision >= 0):
             self._take(select(_RECORDS, chunk))
 
     def _take(self, stored: list[Row]) -> None:
-        for (data,) in stored:
+        for data, *_ in stored:
             record = models.StoredRecord.decode(data)
             self.records[record.run].setdefault(record.digest, record)
 
@@ -119,7 +125,7 @@ class Lineages:
 
     def linked(self) -> dict[str, Run]:
         """The runs as they stand, once every lineage that needs it has been read whole."""
-        while True:
+        while self._linked is None:
             self.read_whole([name for name, row in self.rows.items() if row.has_files or self.is_behind(row)])
             count = len(self.rows), len(self.whole)
             self.include({parent for name in list(self.rows) if (parent := self.facts(name).parent)})
@@ -131,67 +137,75 @@ class Lineages:
             roots = {runs[name].root for name in self.whole}
             self.read_whole([name for name, run in runs.items() if run.root in roots])
             if count[1] == len(self.whole):
-                return runs
+                self._linked = runs
+        return self._linked
 
     def assess(self) -> dict[str, Assessment]:
-        runs = self.linked()
-        while self._follow_shared_keys() or self._follow_links():
-            runs = self.linked()
+        while self._fetch_what_bears(self.linked()):
+            pass
         records = {name: list(self.records[name].values()) for name in self.rows}
-        return assess_runs(runs, records, self._claimed_steps(runs), self._other_actions())
+        claimed = {name: sorted(self._claimed[name]) for name in self.partial.values()}
+        return assess_runs(self.linked(), records, claimed, self._other_actions())
 
     @property
     def partial(self) -> dict[int, str]:
         return {row.pk: name for name, row in self.rows.items() if name not in self.whole}
 
-    def _follow_shared_keys(self) -> bool:
-        """Bring in the runs that share a workflow-scoped key with those in hand. True if there were any."""
-        held = [record for records in self.records.values() for record in records.values()]
+    def _fetch_what_bears(self, runs: dict[str, Run]) -> bool:
+        """One round of what the keys in hand lead to. True if it brought anything that may lead further."""
+        partial, held = self.partial, [record for records in self.records.values() for record in records.values()]
+        self.keys.update(record.action for record in held if record.action and record.run not in self.whole)
+        unasked = self._unasked_keys(held)
+        missing = self._unfetched(runs, [record for record in held if record.action and record.run not in self.whole])
+        declared, of_actions, of_links, steps = select_each(
+            [
+                (_SHARING, self.workflow, unasked),
+                (_OF_ACTIONS, partial, missing["action"]),
+                (_OF_LINKS, partial, missing["link"]),
+                (_STEPS, partial, missing["step"]),
+            ]
+        )
+        self._take(of_actions + of_links)
+        for step, pk in steps:
+            self._claimed[partial[int(pk)]].add(step)
+        shared = {record.action for record in held if says_shared(record)} | {key for key, _ in declared}
+        return self._follow_shared_keys(shared, {name for _, name in declared}) or bool(of_actions or of_links)
+
+    def _unasked_keys(self, held: list[Record]) -> set[str]:
         calls = (c.call_id for name in self.whole for seen in self.facts(name).snapshots for c in seen.snapshot.calls)
         unasked = {*self.keys, *calls, *(record.action for record in held)} - self._asked_keys - {""}
         self._asked_keys |= unasked
-        found, names = {record.action for record in held if says_shared(record)}, set()
-        for chunk in chunks(unasked):
-            for key, name in select(_SHARING, self.workflow, chunk):
-                found.add(key)
-                names.add(name)
+        return unasked
+
+    def _unfetched(self, runs: dict[str, Run], held: list[Record]) -> dict[str, set[str]]:
+        """Of partial runs: the keys in hand, what ties them to others, and their steps and those still pending."""
+        names = list(self.partial.values())
+        saved = (one for name in names if (one := runs[name].checkpoint))
+        steps = {record["step"] for record in held if record.type in PLANS and "step" in record.body}
+        steps.update(each["step"] for one in saved for each in one.get("pending_steps", []))
+        wanted = {("action", key) for key in self.keys} | {("step", step) for step in steps}
+        wanted |= {("link", link) for link in links_to_follow(held, self.rules)}
+        missing = defaultdict(set)
+        for kind, value in {each for name in names for each in wanted - self._fetched[name]}:
+            missing[kind].add(value)
+        self._fetched.update(dict.fromkeys(names, wanted))
+        return missing
+
+    def _follow_shared_keys(self, found: set[str], names: set[str]) -> bool:
+        """Bring in the runs that share a workflow-scoped key with those in hand. True if it has new keys or runs."""
         for chunk in chunks(found - self.shared):
             sharing = models.Action.objects.filter(workflow=self.workflow, key__in=chunk)
             names.update(sharing.values_list("run__name", flat=True))
+        new_keys = found - self.keys
         self.shared |= found
         self.keys |= found
         if not names - self.rows.keys():
-            return False
+            return bool(new_keys)
         self.include(names)
         # One of them may have named the key elsewhere while this waited for its lock.
         self._asked_keys -= self.shared
         self.shared.clear()
         return True
-
-    def _follow_links(self) -> bool:
-        """Fetch what partial runs have on the keys in hand, and on what ties them to others. True if it fetched."""
-        partial = self.partial
-        held = [record for name in partial.values() for record in self.records[name].values() if record.action]
-        self.keys.update(record.action for record in held)
-        wanted = {("action", key) for key in self.keys} | {("link", link) for link in links_to_follow(held, self.rules)}
-        missing = {each for name in partial.values() for each in wanted - self._fetched[name]}
-        for column in ("action", "link"):
-            for chunk in chunks(value for kind, value in missing if kind == column):
-                self._take(select(f"{_RECORDS} AND {column} {{}}", partial, chunk))
-        self._fetched.update(dict.fromkeys(partial.values(), wanted))
-        return bool(missing)
-
-    def _claimed_steps(self, runs: dict[str, Run]) -> dict[str, list[str]]:
-        """Of partial runs, the claims that matter to the actions in hand or to the steps still pending."""
-        partial = self.partial
-        steps = {r.get("step") for name in partial.values() for r in self.records[name].values() if r.type in PLANS}
-        saved = (runs[name].checkpoint for name in partial.values())
-        steps.update(each["step"] for one in saved if one for each in one.get("pending_steps", []))
-        claimed = defaultdict(list)
-        for chunk in chunks(steps - {None}):
-            for pk, step in select(_STEPS, partial, chunk):
-                claimed[partial[pk]].append(step)
-        return claimed
 
     def _other_actions(self) -> dict[str, list[Standing]]:
         """Of partial runs, the actions that bear on the verdict and are not in hand."""

@@ -80,6 +80,7 @@ class Store(Lineages):
             else:
                 steps |= self._fold_in(record)
         self.fresh += taken
+        self._linked = None if taken else self._linked
         self.read_whole([name for name, run in self.linked().items() if before.get(name) != _situation(run)])
         self._touch_steps(steps)
 
@@ -92,6 +93,7 @@ class Store(Lineages):
                 self._news = [each for each in self._news if each.digest != record.digest]
                 if record.run in self.whole:
                     self._facts.pop(record.run, None)
+                self._linked = None
 
     def _fold_in(self, record: Record) -> set[str]:
         """The steps whose claim it may have changed."""
