@@ -8,6 +8,7 @@ from django.db import OperationalError
 
 from recovery.services import (
     draining,
+    drills,
     events,
     lanes,
     messaging,
@@ -40,6 +41,7 @@ def sweep() -> None:
         polling.wake_due_sources,
         working.wake_due_jobs,
         tallies.fold_tallies,
+        drills.abandon_lapsed_drills,
         sealing.seal,
     ]
     for chore in chores:

@@ -93,6 +93,12 @@ class PersonEndpoint(Endpoint):
         return get_object_or_404(runs_visible_to(self.actor), pk=id)
 
 
+class RunEndpoint(PersonEndpoint):
+    """A drill may call it too. It sees the runs of its own trials, and no others."""
+
+    kinds = [Token.Kind.USER, Token.Kind.DRILL]
+
+
 @csrf_exempt
 @login_not_required
 def no_such_route(request: HttpRequest) -> HttpResponse:

@@ -12,7 +12,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from recovery.api import bodies, orders
-from recovery.api.base import PersonEndpoint
+from recovery.api.base import RunEndpoint
 from recovery.api.details import RunDetail, run_detail
 from recovery.api.rows import ProposalRow, RunName
 from recovery.models import Proposal, Run
@@ -28,7 +28,7 @@ class Decided(Struct):
 
 
 def _route(address: str, tag: str, id: str, service: Callable[..., object], order: Any) -> URLPattern:
-    class Decide(PersonEndpoint):
+    class Decide(RunEndpoint):
         @extend_schema(
             operation_id=id,
             summary=id.replace("_", " ").capitalize(),

@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from recovery.api import bodies
-from recovery.api.base import PersonEndpoint
+from recovery.api.base import PersonEndpoint, RunEndpoint
 from recovery.api.details import RunDetail, run_detail
 from recovery.models import Role
 from recovery.selectors.destinations import Overview, overviews
@@ -81,7 +81,7 @@ class TryConnection(PersonEndpoint):
         return Response(next(DestinationHealth.of(each) for each in overviews() if each.destination.name == name))
 
 
-class CheckAgain(PersonEndpoint):
+class CheckAgain(RunEndpoint):
     @extend_schema(
         operation_id="check_again", summary="Read a run's facts again", tags=["Runs"], request=None, responses=RunDetail
     )

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import msgspec
 from django.db.models import Q
+from django_filters import FilterSet
 from rest_framework.pagination import BasePagination
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -75,3 +76,11 @@ def _decode(cursor: str, *, timed: bool) -> tuple[int, datetime | None]:
         return id, parse_time(time) if timed else None
     except (ValueError, msgspec.DecodeError):
         raise BadInput("`cursor` is not one that this list gave") from None
+
+
+def check_parameters(request: Request, filter_set: type[FilterSet]) -> None:
+    """A misspelt filter would otherwise list everything, to a script that may act on all of it."""
+    known = [*filter_set.base_filters, *PARAMETERS]
+    for name, values in request.query_params.lists():
+        if name not in known or len(values) > 1:
+            raise BadInput(f"cannot filter by `{name[:80]}`; this list takes one each of {', '.join(known)}")

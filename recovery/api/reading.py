@@ -15,10 +15,9 @@ from rest_framework.response import Response
 
 from recovery import models
 from recovery.api import paging
-from recovery.api.base import PersonEndpoint
+from recovery.api.base import PersonEndpoint, RunEndpoint
 from recovery.api.details import ActionDetail, RunDetail, Version, action_detail, run_detail
 from recovery.api.rows import ActionRow, AuditRow, CommentRow, ProposalRow, RecordRow, RunRow
-from recovery.domain.errors import BadInput
 from recovery.models import Actor, Role
 from recovery.selectors import filters, queues
 from recovery.selectors.logs import audit_entries_visible_to
@@ -41,6 +40,7 @@ def _listing(id: str, summary: str, tag: str, item: Any, rows: Callable[..., Que
     model, filter_set = _KINDS[item]
 
     class Listing(PersonEndpoint, ListAPIView[Any]):
+        kinds = RunEndpoint.kinds if item in (RunRow, ActionRow, RecordRow) else PersonEndpoint.kinds
         queryset = model._default_manager.none()  # Tells the schema what the filters are about.
         filter_backends = [DjangoFilterBackend]
         filterset_class = filter_set
@@ -48,11 +48,7 @@ def _listing(id: str, summary: str, tag: str, item: Any, rows: Callable[..., Que
 
         @extend_schema(operation_id=id, summary=summary, description="", tags=[tag], responses=item)
         def get(self, request: Request, *args: Any, **named: Any) -> Response:
-            # A misspelt filter would otherwise list everything, to a script that may act on all of it.
-            known = [*filter_set.base_filters, *paging.PARAMETERS]
-            for name, values in request.query_params.lists():
-                if name not in known or len(values) > 1:
-                    raise BadInput(f"cannot filter by `{name[:80]}`; this list takes one each of {', '.join(known)}")
+            paging.check_parameters(request, filter_set)
             page = self.paginate_queryset(self.filter_queryset(rows(self.actor, **named))) or []
             return self.get_paginated_response([item.of(row, self.actor) for row in page])
 
@@ -131,13 +127,13 @@ class QueueCounts(PersonEndpoint):
         return Response(queues.queue_counts(self.actor))
 
 
-class OneRun(PersonEndpoint):
+class OneRun(RunEndpoint):
     @extend_schema(operation_id="get_run", summary="A run, judged afresh", tags=["Runs"], responses=RunDetail)
     def get(self, request: Request, id: int) -> Response:
         return Response(run_detail(view_of(self.run(id)), self.actor))
 
 
-class OneAction(PersonEndpoint):
+class OneAction(RunEndpoint):
     @extend_schema(operation_id="get_action", summary="An action", tags=["Actions"], responses=ActionDetail)
     def get(self, request: Request, id: int) -> Response:
         row = get_object_or_404(queues.actions_visible_to(self.actor), pk=id)

@@ -2,7 +2,7 @@
 
 from django.urls import path, re_path
 
-from recovery.api import deciding, destinations, docs, files, reading, teamwork, workers
+from recovery.api import deciding, destinations, docs, drilling, drills, files, reading, teamwork, workers
 from recovery.api.base import no_such_route
 
 app_name = "api"
@@ -39,6 +39,12 @@ urlpatterns = [
     path("policy", files.Policy.as_view()),
     path("destinations", destinations.Destinations.as_view()),
     path("destinations/test", destinations.TryConnection.as_view()),
+    path("drills", drills.Drills.as_view()),
+    path("drills/<int:id>", drills.OneDrill.as_view()),
+    path("drills/<int:id>/trials", drilling.Trials.as_view()),
+    path("drills/<int:id>/trials/<int:number>/policy", drilling.Varying.as_view()),
+    path("drills/<int:id>/report", drilling.Reporting.as_view()),
+    path("drills/<int:id>/abandon", drilling.Abandoning.as_view()),
     path("me", reading.Me.as_view()),
     path("schema", docs.schema, name="schema"),
     path("docs", docs.page, name="docs"),

@@ -3,6 +3,7 @@ from recovery.models.audit import AuditEntry, Head, Leaf, Log, Opening, Unsealed
 from recovery.models.bulk import BulkItem, BulkJob
 from recovery.models.decisions import Claim, IssuedGrant, Proposal
 from recovery.models.derived import Action, HeldReceipt, Run, SharedKey, Step
+from recovery.models.drills import Drill, Release, TrialWorkflow
 from recovery.models.imports import Sighting, Source, Upload, UploadPart
 from recovery.models.live import Holder, Uptime
 from recovery.models.lookups import DestinationState, Lookup, ProbeErrand, Slot
@@ -25,6 +26,7 @@ __all__ = [
     "Comment",
     "Delivery",
     "DestinationState",
+    "Drill",
     "Event",
     "Head",
     "HeldReceipt",
@@ -41,6 +43,7 @@ __all__ = [
     "ProbeErrand",
     "Proposal",
     "QueueName",
+    "Release",
     "Role",
     "RoleAssignment",
     "Run",
@@ -57,6 +60,7 @@ __all__ = [
     "Term",
     "Token",
     "Topic",
+    "TrialWorkflow",
     "Unsealed",
     "Upload",
     "UploadPart",

@@ -10,6 +10,7 @@ from django.utils import timezone
 from django.utils.functional import cached_property
 
 from recovery.domain.errors import Refused
+from recovery.domain.trial_policy import is_trial
 
 ALL_WORKFLOWS = ""
 
@@ -19,6 +20,9 @@ class Role(models.TextChoices):
     APPROVER = "approver"
     AUDITOR = "auditor"
     ADMIN = "admin"
+
+
+DECIDING_ROLES = (Role.OPERATOR, Role.APPROVER)
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,9 @@ class Actor:
         return cls(name, frozenset((role.value, ALL_WORKFLOWS) for role in roles))
 
     def has(self, role: Role, workflow: str = ALL_WORKFLOWS) -> bool:
+        if role in DECIDING_ROLES and is_trial(workflow):
+            # Anyone else's decision or import would spoil the trial.
+            return self.user_id is None and (role, workflow) in self.roles
         return (role, ALL_WORKFLOWS) in self.roles or (role, workflow) in self.roles
 
     def has_anywhere(self, role: Role) -> bool:
@@ -48,6 +55,8 @@ class Actor:
 
     def require(self, role: Role, workflow: str = ALL_WORKFLOWS) -> None:
         if not self.has(role, workflow):
+            if role in DECIDING_ROLES and is_trial(workflow):
+                raise Refused("forbidden", "This run belongs to a drill, and only that drill can change it.")
             where = f" for workflow {workflow}" if workflow and self.has_anywhere(role) else ""
             raise Refused("forbidden", f"This needs the {role} role{where}.")
 

@@ -6,7 +6,8 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from recovery.models.accounts import Actor, Role
+from recovery.models.accounts import DECIDING_ROLES, Actor, Role
+from recovery.models.drills import Drill
 
 
 class Token(models.Model):
@@ -14,12 +15,14 @@ class Token(models.Model):
         WORKER = "worker"
         MONITOR = "monitor"
         USER = "user"
+        DRILL = "drill"
 
     name = models.CharField(max_length=150)
     kind = models.CharField(max_length=16, choices=Kind.choices)
     secret_hash = models.CharField(max_length=64, unique=True)
     workflows = models.JSONField(default=list)  # None listed means all.
     user = models.ForeignKey("User", models.CASCADE, null=True, related_name="tokens")
+    drill = models.ForeignKey("Drill", models.CASCADE, null=True, related_name="tokens")  # That it was made for.
     created_at = models.DateTimeField(default=timezone.now)
     created_by = models.TextField()
     expires_at = models.DateTimeField(null=True)
@@ -49,7 +52,11 @@ class Token(models.Model):
 
     @property
     def actor(self) -> Actor:
-        """Its user, with today's roles narrowed to its workflows. Any other kind of token holds no role."""
+        """Its user, with today's roles narrowed to its workflows, or its drill. Any other token holds no role."""
+        if self.kind == self.Kind.DRILL and self.drill:
+            trials = self.drill.trials.filter(drill__status=Drill.Status.RUNNING).values_list("workflow", flat=True)
+            held = frozenset((role.value, each) for each in trials for role in DECIDING_ROLES)
+            return Actor(str(self.drill), held, token=self.drill.opened_by)
         if not self.user:
             return Actor(self.name, frozenset(), sees_arguments=False)
         whole = replace(self.user.actor, token=self.name)

@@ -18,7 +18,7 @@ from recovery.domain.errors import BadInput
 from recovery.domain.flags import MEANINGS
 from recovery.domain.runs import State
 from recovery.domain.times import parse_time
-from recovery.models import Proposal
+from recovery.models import Drill, Proposal
 
 MAX_ID = 2**63 - 1
 NO_ONE = "no one"  # No user name can hold a space.
@@ -137,3 +137,9 @@ class RecordFilter(Filters):
 
 class CommentFilter(Filters):
     action = Name()
+
+
+class DrillFilter(Filters):
+    workflow = Name()
+    version = Name()
+    status = _one_of(Drill.Status)

@@ -19,7 +19,7 @@ from recovery.domain.scopes import links_to_follow, says_shared
 from recovery.models.statements import Row, fetch, select, select_each
 from recovery.models.statements import chunks as chunks
 from recovery.selectors.outages import outages
-from recovery.selectors.policy import CurrentPolicy, current_policy
+from recovery.selectors.policy import CurrentPolicy, current_policy, policy_for
 
 _RECORDS = "SELECT data FROM recovery_storedrecord WHERE run_id {}"
 _OF_ACTIONS = "SELECT data, '' FROM recovery_storedrecord WHERE run_id {} AND action {}"
@@ -60,7 +60,7 @@ class Lineages:
 
     @cached_property
     def policy(self) -> CurrentPolicy:
-        return self._given[1] or current_policy()
+        return policy_for(self.workflow, self._given[1] or current_policy())
 
     @cached_property
     def outages(self) -> list[Outage]:

@@ -7,7 +7,8 @@ from functools import lru_cache
 from uuid import UUID
 
 from recovery.domain.policy import DEFAULT_SETTLE, Policy, WorkflowPolicy
-from recovery.models import PolicyVersion
+from recovery.domain.trial_policy import drilled_workflow, is_trial, with_trial
+from recovery.models import Drill, PolicyVersion, TrialWorkflow
 from recovery.models.statements import select
 from recovery.readers.policy import parse_policy_text
 
@@ -31,6 +32,16 @@ class CurrentPolicy:
 def current_policy() -> CurrentPolicy:
     newest = select("SELECT uid FROM recovery_policyversion ORDER BY id DESC LIMIT 1")
     return _policy_at(newest[0][0]) if newest else CurrentPolicy()
+
+
+def policy_for(workflow: str, policy: CurrentPolicy) -> CurrentPolicy:
+    """As this workflow's runs see it. Only a drill's trial sees anything else than everyone does."""
+    if not is_trial(workflow):
+        return policy
+    trials = TrialWorkflow.objects.filter(workflow=workflow).values_list("changes", "variations", "drill__status")
+    changes, variations, status = trials.first() or ({}, 0, None)
+    rules = with_trial(policy.rules, workflow, changes, ended=status != Drill.Status.RUNNING)
+    return CurrentPolicy(rules, policy.version, {workflow: policy.revision(drilled_workflow(workflow)) + variations})
 
 
 @lru_cache(maxsize=4)

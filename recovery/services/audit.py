@@ -14,16 +14,18 @@ from recovery.selectors.policy import current_policy
 from recovery.services.locks import is_deadlock
 
 
-def record(kind: str, actor: Actor, detail: JsonObject, *, run: Run | None = None, refused: bool = False) -> AuditEntry:
+def record(
+    kind: str, actor: Actor, detail: JsonObject, *, run: Run | None = None, refused: bool = False, workflow: str = ""
+) -> AuditEntry:
     """It takes no lock that another writer needs. When it is sealed, it commits to the run's records."""
-    workflow = run.workflow if run else ""
+    workflow = run.workflow if run else workflow
     detail = {**detail, "by_token": actor.token or None}
     with transaction.atomic(savepoint=False):
         entry = AuditEntry.objects.create(
             kind=kind,
             refused=refused,
             actor=portable_text(actor.name).replace("\0", "\\0"),
-            roles=" ".join(role for role in Role if (actor.has(role, workflow) if run else actor.has_anywhere(role))),
+            roles=" ".join(r for r in Role if (actor.has(r, workflow) if workflow else actor.has_anywhere(r))),
             workflow=workflow,
             run=run,
             policy_version=current_policy().version,
@@ -44,7 +46,9 @@ class KeptRefusal(Refused):
 
 
 @contextmanager
-def refusals_logged(kind: str, actor: Actor, detail: JsonObject, *, run: Run | None = None) -> Iterator[None]:
+def refusals_logged(
+    kind: str, actor: Actor, detail: JsonObject, *, run: Run | None = None, workflow: str = ""
+) -> Iterator[None]:
     """One transaction. A refusal undoes the block's writes, is logged instead, and is raised after the commit."""
     refusal: Refused | None = None
     with transaction.atomic():
@@ -61,6 +65,7 @@ def refusals_logged(kind: str, actor: Actor, detail: JsonObject, *, run: Run | N
                 raise
             refusal = Refused("busy", "Something else was changing this at the same moment. Try again.")
         if refusal:
-            record(kind, actor, {**detail, "code": refusal.code, "refusal": refusal.reason}, run=run, refused=True)
+            why = {"code": refusal.code, "refusal": refusal.reason}
+            record(kind, actor, detail | why, run=run, refused=True, workflow=workflow)
     if refusal:
         raise refusal

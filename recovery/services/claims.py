@@ -16,6 +16,7 @@ from recovery.domain.grants import Grant, GrantKind
 from recovery.domain.holds import Hold, hold_of
 from recovery.domain.records import Own
 from recovery.domain.report import verdict_report
+from recovery.domain.trial_policy import MARK
 from recovery.domain.values import JsonObject
 from recovery.selectors.lineages import Lineages
 from recovery.selectors.policy import current_policy
@@ -38,6 +39,8 @@ def waiting_grants(*, sender: Sender, workflows: Sequence[str] = (), version: st
     waiting = models.Run.objects.exclude(grant="")
     if names or sender.workflows is not None:
         waiting = waiting.filter(workflow__in=names or sender.workflows or ())
+    else:
+        waiting = waiting.exclude(workflow__contains=MARK)
     if version is not None:
         rules = policy.rules.workflows.items()
         others = [name for name, each in rules if each.versions is not None and not each.allows_version(version)]

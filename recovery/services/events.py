@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from recovery.audit.heads import SignedHead
 from recovery.domain.times import format_time
+from recovery.domain.trial_policy import is_trial
 from recovery.domain.values import JsonObject, canonical
 from recovery.models import Action, Actor, Delivery, Event, Notice, Proposal, QueueName, Run, Topic, User, Webhook
 from recovery.selectors.notices import is_on
@@ -48,6 +49,7 @@ class Happening:
 
 
 def announce(happenings: Sequence[Happening]) -> None:
+    happenings = [each for each in happenings if not is_trial(each.run.workflow)]
     if (for_people := [each for each in happenings if each.event in TOPICS]) and is_on():
         Notice.objects.bulk_create([each.notice for each in for_people], batch_size=500)
     for webhook in Webhook.objects.filter(enabled=True) if happenings else ():

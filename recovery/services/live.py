@@ -19,6 +19,7 @@ from recovery.domain.permits import Reply
 from recovery.domain.records import Origin, Own, Record
 from recovery.domain.runs import Run, State
 from recovery.domain.times import format_time
+from recovery.domain.trial_policy import is_trial
 from recovery.domain.values import JsonObject
 from recovery.models import Actor, Holder
 from recovery.models import Run as RunRow
@@ -35,7 +36,7 @@ CONSOLE = "the console"
 class Sender:
     name: str
     kind: Literal["worker", "monitor"]
-    workflows: frozenset[str] | None  # None stands for all.
+    workflows: frozenset[str] | None  # None stands for all but those of drills' trials.
     process: str = ""
 
     @property
@@ -47,7 +48,7 @@ class Sender:
         return hashlib.sha256(self.process.encode(errors="replace")).hexdigest()
 
     def covers(self, workflow: str) -> bool:
-        return self.workflows is None or workflow in self.workflows
+        return not is_trial(workflow) if self.workflows is None else workflow in self.workflows
 
     def require_worker(self, *, with_process: bool = True) -> None:
         if self.kind != "worker":

@@ -13,12 +13,13 @@ from recovery import destinations, models
 from recovery.domain.asking import Inquiry, lookup_body, next_time
 from recovery.domain.errors import Refused
 from recovery.domain.lookups import Evidence, Finding, Question
-from recovery.domain.policy import Policy
+from recovery.domain.policy import Destination, Policy
 from recovery.domain.records import Own
+from recovery.domain.trial_policy import MARK, is_trial
 from recovery.models import Actor, Lookup, Role
 from recovery.readers.redaction import mask_value
 from recovery.selectors.lineages import Lineages
-from recovery.selectors.policy import current_policy
+from recovery.selectors.policy import current_policy, policy_for
 from recovery.services import audit
 from recovery.services.locks import lock_names, retry_on_deadlock
 from recovery.services.store import Store
@@ -34,6 +35,7 @@ class _Ask:
     lookup: Lookup
     inquiry: Inquiry
     question: Question
+    destination: Destination  # A drill's trial may have its own settle time.
     revision: int
 
 
@@ -52,9 +54,9 @@ def look_up(turn: Turn, action_ids: list[int]) -> None:
     """Ask about actions of one tool, which this turn has taken."""
     if not (asks := _asks(turn, action_ids)):
         return
-    policy = current_policy().rules
+    policy = policy_for(asks[0].lookup.action.workflow, current_policy()).rules
     questions = [(ask.question, _holders(ask.inquiry, turn.destination.name, policy)) for ask in asks]
-    answers = destinations.look_up_many(turn.destination, asks[0].inquiry.action.tool, questions, pace=turn.pace)
+    answers = destinations.look_up_many(asks[0].destination, asks[0].inquiry.action.tool, questions, pace=turn.pace)
     faulted = [(ask, each) for ask, each in zip(asks, answers, strict=True) if _is_fault(each)]
     if faulted:
         _keep_fault(turn, *faulted[0])
@@ -78,9 +80,11 @@ def _asks(turn: Turn, action_ids: list[int]) -> list[_Ask]:
     taken = Lookup.objects.filter(pk__in=action_ids).select_related("action__run").defer("action__run__facts")
     for lookup in taken.order_by("due_at"):
         row = lookup.action
-        inquiry = _inquiry(Lineages(row.workflow, policy=policy), row)
-        if inquiry and policy.rules.destination_of(row.workflow, row.tool) == turn.destination:
-            asks.append(_Ask(lookup, inquiry, inquiry.question(turn.destination.settle), policy.revision(row.workflow)))
+        lineages = Lineages(row.workflow, policy=policy)
+        inquiry, destination = _inquiry(lineages, row), lineages.policy.rules.destination_of(row.workflow, row.tool)
+        if inquiry and destination and policy.rules.destinations.get(destination.name) == turn.destination:
+            revision = lineages.policy.revision(row.workflow)
+            asks.append(_Ask(lookup, inquiry, inquiry.question(destination.settle), destination, revision))
         turn.renew()
     return asks
 
@@ -109,6 +113,11 @@ def _holders(inquiry: Inquiry, destination: str, policy: Policy) -> Callable[[st
     if not action.shared:
         itself &= Q(action__run__root=action.run.root)
     others = models.HeldReceipt.objects.filter(destination=destination).exclude(itself)
+    if is_trial(own := action.run.facts.workflow):
+        # The test destination is reset between trials, and may give the same ids again.
+        others = others.filter(action__workflow=own)
+    else:
+        others = others.exclude(action__workflow__contains=MARK)
     for workflow, rules in policy.workflows.items():
         if apart := [name for name, tool in rules.tools.items() if destinations.have_separate_ids(action.tool, tool)]:
             others = others.exclude(action__workflow=workflow, action__tool__in=apart)

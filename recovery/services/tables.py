@@ -23,6 +23,7 @@ from recovery.domain.runs import State
 from recovery.domain.scopes import reported_steps, says_shared
 from recovery.domain.terms import action_terms, terms_basis, terms_of
 from recovery.domain.times import END_OF_TIME, earliest, format_time, parse_time
+from recovery.domain.trial_policy import is_trial
 from recovery.models import Event
 from recovery.models.statements import chunks, create, fetch, insert, update
 from recovery.selectors.lineages import Lineages
@@ -56,6 +57,7 @@ class Tables:
         self.current = {name for name, row in self.rows.items() if not lineages.is_behind(row)}
         self.whole = [pk for pk, name in self.names.items() if name in lineages.whole]
         self.stored_whole = [pk for pk in self.whole if self.rows[self.names[pk]].policy_revision >= 0]
+        self.for_people = not is_trial(lineages.workflow)  # A drill's runs enter no queue, and so no tally.
         self.differences: list[str] = []
         self.happenings: list[Happening] = []
         self.tallies = Tallies()
@@ -151,8 +153,8 @@ class Tables:
             "sent": standing.sent,
             "disputed": standing.disputed,
             "notable": standing.bears_on_the_verdict or due_at is not None,
-            "in_doubt": is_doubt(action),
-            "awaits_approver": action.request is not None,
+            "in_doubt": self.for_people and is_doubt(action),
+            "awaits_approver": self.for_people and action.request is not None,
             "since": action.since,
             "due_at": due_at,
             "approval_until": action.running_approval.deadline if action.running_approval else None,
@@ -255,7 +257,7 @@ class Tables:
             "resumes_itself": resumes_itself(assessment),
             "probe_times": {name: format_time(at) for name, at in probe_times(assessment).items()},
             "terms_basis": ascii(run.owner),
-            "stuck": is_stuck(run, verdict),
+            "stuck": self.for_people and is_stuck(run, verdict),
             "since": run.last_sign or saved or self.rows[name].created_at,
             "due_at": earliest(next_change(run), *action_times),
         }

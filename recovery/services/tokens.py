@@ -4,7 +4,7 @@ import hashlib
 import re
 import secrets
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -12,7 +12,8 @@ from django.utils import timezone
 from recovery.domain import fields
 from recovery.domain.errors import BadInput, Refused
 from recovery.domain.times import format_time
-from recovery.models import Actor, Role, Token, User
+from recovery.domain.trial_policy import is_trial
+from recovery.models import Actor, Drill, Role, Token, User
 from recovery.models.statements import fetch
 from recovery.services import audit
 from recovery.services.locks import lock_job
@@ -39,6 +40,8 @@ def add_token(
         if lifetime is not None and lifetime <= timedelta():
             raise BadInput("the token would expire at once; give it a longer life, or none")
         scope = sorted({fields.within("a workflow", fields.name, each) for each in workflows})
+        if trials := [each for each in scope if is_trial(each)]:
+            raise BadInput(f"{trials[0]} belongs to a drill, which makes its own tokens")
         person = _person(kind, user.strip(), name)
         lock_job("tokens")
         if Token.objects.filter(name=name, revoked_at=None).exists():
@@ -57,6 +60,20 @@ def add_token(
         return secret
 
 
+def add_drill_token(drill: Drill, name: str, kind: Token.Kind, expires_at: datetime | None, workflow: str = "") -> str:
+    """One that a drill makes for itself, or for a trial's worker."""
+    secret = PREFIX + secrets.token_hex(SECRET_BYTES)
+    drill.tokens.create(
+        name=name,
+        kind=kind,
+        secret_hash=_hash(secret),
+        workflows=[workflow] if workflow else [],
+        created_by=drill.opened_by,
+        expires_at=expires_at,
+    )
+    return secret
+
+
 def revoke_token(*, actor: Actor, name: str) -> None:
     name = _checked(name)
     with audit.refusals_logged("token.revoked", actor, {"token": name}):
@@ -67,12 +84,14 @@ def revoke_token(*, actor: Actor, name: str) -> None:
             raise BadInput(f"there is no token named {name} to revoke")
         token.revoked_at = timezone.now()
         token.save(update_fields=["revoked_at"])
+        # Those of the drills that it opened go with it.
+        Token.objects.filter(drill__opened_by=name, revoked_at=None).update(revoked_at=token.revoked_at)
         _record("token.revoked", actor, token)
 
 
 def list_tokens(*, actor: Actor) -> QuerySet[Token]:
     actor.require(Role.ADMIN)
-    return Token.objects.select_related("user").order_by("-id")
+    return Token.objects.filter(drill=None).select_related("user").order_by("-id")
 
 
 def recognise(secret: str) -> Token:

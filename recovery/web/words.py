@@ -28,7 +28,8 @@ LABELS = {
 
 _TONES = {
     "good": "healthy unchanged completed ready pass found granted has_receipt checked seconded stored delivered done",
-    "warn": "failing unreadable outcome_unknown unknown expired open interrupted assumed mismatched untrusted late",
+    "warn": "failing unreadable outcome_unknown unknown expired open interrupted assumed mismatched untrusted late "
+    "not_shown",
     "bad": "paused changed blocked fail failed conflict denied rejected refused unrecoverable not_met error duplicate "
     "possible_duplicate contradiction unapproved after_fence owed",
     "busy": "running resuming in_flight pending awaiting_approval waiting deferred absent handed_off proposed",

@@ -1,5 +1,6 @@
 import pytest
 from django.template.loader import render_to_string
+from django.urls import reverse
 
 from recovery.domain.attempts import Disposition
 from recovery.domain.dispositions import Choice
@@ -36,7 +37,7 @@ def test_every_decision_is_covered_here(addresses):
 def test_every_page_needs_a_login(db):
     for route in urlpatterns:
         if route.name not in ("login", "setup", "logout"):
-            path = address(route.name, 1 if route.pattern.converters else None)
+            path = reverse(route.name, args=[1] * len(route.pattern.converters))
             assert Visitor().client.get(path).url == f"/login/?next={path}"
 
 

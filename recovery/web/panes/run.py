@@ -13,9 +13,11 @@ from recovery.domain.history import damage_of, rivals_at
 from recovery.domain.report import argument_summary, next_step, run_warnings, why_it_stopped
 from recovery.domain.runs import Run
 from recovery.domain.snapshots import tips
+from recovery.domain.trial_policy import is_trial
 from recovery.domain.values import Json
 from recovery.models import Actor, Role
 from recovery.selectors import pages
+from recovery.selectors.drills import coverage_of, trial_named
 from recovery.selectors.runs import RunView
 from recovery.services.settling import accepts_risk_alone
 from recovery.web.http import Context, page_of
@@ -75,7 +77,15 @@ def pane(actor: Actor, row: models.Run, view: RunView, query: QueryDict) -> Cont
         **({} if actor.why_not_decide(Role.OPERATOR, row.workflow) else _briefings(view, why_not, query)),
         **_actions(view, query),
         **_grant(view),
+        **_drills(view),
     }
+
+
+def _drills(view: RunView) -> Context:
+    if is_trial(view.row.workflow):
+        return {"trial_of": trial_named(view.row.workflow)}
+    run = view.assessment.run
+    return {"coverage": None if run.alive or _is_over(run) else coverage_of(view)}
 
 
 def _timeline(view: RunView, query: QueryDict) -> Context:
