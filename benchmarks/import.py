@@ -1,14 +1,20 @@
-"""Import time grows in step with the records, and memory does not. BENCH_RECORDS sets the larger size."""
+"""Import keeps up with `bulk_create`, in linear time and flat memory. BENCH_RECORDS sets the largest size."""
 
 import json
 import os
+import subprocess
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import chain
 from pathlib import Path
+from statistics import median
 
 from benchmarks.frame import Ratio, Usage, throwaway_console, usage_of
+from benchmarks.frame.durable import durable_postgres
+from tests.support.console import Console
 
+ROUNDS = 3
 GROWTH = 10
 RECORDS_PER_RUN = 20
 RUNS_AT_ONCE = 50
@@ -18,6 +24,7 @@ START = datetime(2026, 3, 2, tzinfo=UTC)
 
 def measure() -> Iterator[Ratio]:
     runs = int(os.environ.get("BENCH_RECORDS", 1_000_000)) // RECORDS_PER_RUN
+    yield _against_bulk_create(runs // GROWTH)
     sizes = f"{runs * RECORDS_PER_RUN:,} against {runs // GROWTH * RECORDS_PER_RUN:,} records"
     for shape, write in (("one file", write_one_file), ("many files", write_many_files)):
         small, large = _import(write, runs // GROWTH), _import(write, runs)
@@ -25,12 +32,29 @@ def measure() -> Iterator[Ratio]:
         yield Ratio(f"{shape}: peak memory", large.peak_mib, small.peak_mib, "MiB", at_most=1.5)
 
 
+def _against_bulk_create(runs: int) -> Ratio:
+    """The whole command by the clock, its start included. Each round has a new database."""
+    imports, baselines = [], []
+    with durable_postgres() as postgres:
+        for _ in range(ROUNDS):
+            with throwaway_console(DATABASE_URL=postgres.new_database()) as console:
+                imports.append(_import_into(console, write_one_file, runs).seconds)
+                command = [sys.executable, "-m", "benchmarks.frame.bulk_create"]
+                baselines.append(float(subprocess.check_output(command, env=console.env)))
+    rate, baseline = (runs * RECORDS_PER_RUN / median(each) for each in (imports, baselines))
+    return Ratio("importing on PostgreSQL, against bulk_create", rate, baseline, "records/s", at_least=0.7)
+
+
 def _import(write: Callable[[Path, int], None], runs: int) -> Usage:
     with throwaway_console() as console:
-        folder = console.home.with_name("journals")
-        folder.mkdir()
-        write(folder, runs)
-        usage = usage_of(console, "import", folder)
+        return _import_into(console, write, runs)
+
+
+def _import_into(console: Console, write: Callable[[Path, int], None], runs: int) -> Usage:
+    folder = console.home.with_name("journals")
+    folder.mkdir()
+    write(folder, runs)
+    usage = usage_of(console, "import", folder)
     stored = sum(int(line.split()[-3].replace(",", "")) for line in usage.output.splitlines())
     if stored != runs * RECORDS_PER_RUN:
         raise RuntimeError(f"{stored} records were stored, not {runs * RECORDS_PER_RUN}")

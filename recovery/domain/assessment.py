@@ -15,6 +15,8 @@ from recovery.domain.resume_test import Check, Verdict, resume_test, run_check, 
 from recovery.domain.runs import Outage, Run, State, link_runs
 from recovery.domain.scopes import derive_actions, reported_steps
 
+_STUCK = (State.INTERRUPTED, State.UNRECOVERABLE)
+
 
 @dataclass(frozen=True)
 class Assessment:
@@ -26,6 +28,15 @@ class Assessment:
     @cached_property
     def verdict(self) -> Verdict:
         return resume_test(self.run, self.standings, self.claimed)
+
+    @property
+    def state(self) -> State:
+        """Most runs have ended, and this and `stuck` can then do without the verdict."""
+        return self.run.ending.state if self.run.ending else self.verdict.state
+
+    @property
+    def stuck(self) -> bool:
+        return self.state in _STUCK if self.run.ending else is_stuck(self.run, self.verdict)
 
     def check(self, name: str) -> Check:
         """One of the verdict's checks, without the cost of the others."""
@@ -42,7 +53,7 @@ class Assessment:
     @property
     def needs_a_person(self) -> bool:
         queued = (is_doubt(action) or action.request for action in self.actions.values())
-        return is_stuck(self.run, self.verdict) or any(queued)
+        return self.stuck or any(queued)
 
 
 def is_doubt(action: Action) -> bool:
@@ -54,7 +65,7 @@ def is_stuck(run: Run, verdict: Verdict) -> bool:
     """Whether it belongs in the stuck queue. A run that only waits for an approver is that queue's business."""
     if verdict.state == State.AWAITING_APPROVAL:
         return not run.alive and any(check.name != "approvals" for check in verdict.blockers)
-    return verdict.state in (State.INTERRUPTED, State.UNRECOVERABLE)
+    return verdict.state in _STUCK
 
 
 def assess_runs(

@@ -96,10 +96,8 @@ def _state_moved(run: Run, reported: JsonObject) -> Refused | None:
 
 def may_go_on_alone(assessment: Assessment) -> bool:
     """Whether policy could resume it with no operator: it is ready, nobody stopped it, and a worker can claim it."""
-    run, verdict = assessment.run, assessment.verdict
-    return (
-        verdict.state == State.INTERRUPTED and verdict.ready and run.facts.has_journal and not run.stopped_by_a_person
-    )
+    run, ready = assessment.run, assessment.state == State.INTERRUPTED and assessment.verdict.ready
+    return ready and run.facts.has_journal and not run.stopped_by_a_person
 
 
 def resumes_itself(assessment: Assessment) -> bool:

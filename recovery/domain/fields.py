@@ -26,6 +26,7 @@ _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 # No verdict depends on these, so a field that only looks like one of them is kept as it is.
 _INFORMATIVE = frozenset({"reason", "result", "error", "source", "inputs", "framework"})
 _LONGEST_KEY = 64
+_KEYS_REMEMBERED = 512
 
 
 def anything(value: Json) -> Json:
@@ -157,11 +158,12 @@ class _Shaped:
         self.others = others
         self.by_fold = {fold(key): key for key in self.known}
         self.guarded = [key for key in self.known if key not in self.required and key not in _INFORMATIVE]
-        self.meaning = lru_cache(maxsize=512)(self._meaning)
+        self._as_spelt = set(self.known)  # And the other keys met so far that resemble none of them.
+        self.meaning = lru_cache(maxsize=_KEYS_REMEMBERED)(self._meaning)
 
     def check(self, value: Json) -> JsonObject:
         given = {self.bare: value} if self.bare and isinstance(value, str) else table(value)
-        if not given.keys() <= self.known.keys():
+        if not given.keys() <= self._as_spelt:
             given = self._respelt(given)
         result = {}
         for key, each in given.items():
@@ -202,7 +204,10 @@ class _Shaped:
         """The key as the shape spells it, and the optional key that it may be a slip for."""
         if known := self.by_fold.get(fold(key)):
             return known, None
-        return key, next((meant for meant in self.guarded if is_slip(key, meant)), None)
+        slip_for = next((meant for meant in self.guarded if is_slip(key, meant)), None)
+        if not (slip_for or self.closed) and len(self._as_spelt) < _KEYS_REMEMBERED:
+            self._as_spelt.add(key)
+        return key, slip_for
 
 
 def missing(key: str, others: Iterable[str]) -> str:

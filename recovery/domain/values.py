@@ -16,6 +16,7 @@ JsonObject = dict[str, Any]
 MAX_DEPTH = 64
 MASK = "[masked]"
 
+_PLAIN = frozenset({str, int})
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -30,8 +31,8 @@ def plain(value: Json, depth: int = 0) -> Json:
     if depth >= MAX_DEPTH:
         raise BadInput(f"values are nested deeper than the limit of {MAX_DEPTH} levels")
     if isinstance(value, dict):
-        return {key: plain(item, depth + 1) for key, item in value.items()}
-    return [plain(item, depth + 1) for item in value]
+        return {key: item if type(item) in _PLAIN else plain(item, depth + 1) for key, item in value.items()}
+    return [item if type(item) in _PLAIN else plain(item, depth + 1) for item in value]
 
 
 def canonical(value: Json) -> bytes:

@@ -12,7 +12,8 @@ class Term(models.Model):
     """Something by which a run, or one of its actions, can be found."""
 
     text = models.TextField()
-    run = models.ForeignKey("Run", models.CASCADE, related_name="+")
+    # There are as many terms as records, and checking each one's run would slow an import.
+    run = models.ForeignKey("Run", models.CASCADE, related_name="+", db_constraint=False)
     action = models.BigIntegerField()  # Its id, or 0 for the run itself. A foreign key would cost another index.
     private = models.BooleanField()  # It comes from arguments or a receipt.
 

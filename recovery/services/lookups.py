@@ -21,9 +21,9 @@ from recovery.readers.redaction import mask_value
 from recovery.selectors.lineages import Lineages
 from recovery.selectors.policy import current_policy, policy_for
 from recovery.services import audit
+from recovery.services.errands import inquiry_of
 from recovery.services.locks import lock_names, retry_on_deadlock
 from recovery.services.store import Store
-from recovery.services.tables import inquiry_of
 from recovery.services.turns import Turn
 from recovery.services.waking import wake
 

@@ -1,51 +1,25 @@
 """Writing what the rules derive into the tables behind the queues. No rule lives here."""
 
 from collections.abc import Sequence
-from itertools import islice
 from typing import Any
 
-import msgspec
 from django.db.models import Model
 
 from recovery import models
-from recovery.destinations import can_look_up
 from recovery.domain.actions import Action, Outcome
-from recovery.domain.asking import Inquiry, first_time, inquiry_for
-from recovery.domain.assessment import Assessment, is_doubt, is_stuck
-from recovery.domain.claims import offered_grant, resumes_itself
-from recovery.domain.facts import RunFacts
-from recovery.domain.probing import probe_times
-from recovery.domain.receipts import ids_in
+from recovery.domain.assessment import Assessment
 from recovery.domain.records import Own, Record
-from recovery.domain.report import argument_summary
-from recovery.domain.resume_test import next_change
 from recovery.domain.runs import State
 from recovery.domain.scopes import reported_steps, says_shared
-from recovery.domain.terms import action_terms, terms_basis, terms_of
-from recovery.domain.times import END_OF_TIME, earliest, format_time, parse_time
-from recovery.domain.trial_policy import is_trial
+from recovery.domain.terms import action_terms, terms_of
+from recovery.domain.times import END_OF_TIME
 from recovery.models import Event
 from recovery.models.statements import chunks, create, fetch, insert, update
 from recovery.selectors.lineages import Lineages
-from recovery.selectors.policy import CurrentPolicy
+from recovery.services.columns import action_values, run_values
+from recovery.services.errands import schedule_lookups, schedule_probes
 from recovery.services.events import Happening, announce
 from recovery.services.tallies import Tallies
-from recovery.services.waking import wake
-
-MAX_RECEIPT_IDS = 24
-BATCH = 500
-FEW_RUNS = 5
-
-
-def _encode_facts(facts: RunFacts) -> str:
-    """Sorted, so that the same facts give the same text whatever order the records came in."""
-    return msgspec.json.encode(msgspec.to_builtins(facts, str_keys=True, order="sorted")).decode()
-
-
-def inquiry_of(action: Action, policy: CurrentPolicy) -> Inquiry | None:
-    """What to ask about an action, if policy says how."""
-    destination = policy.rules.destination_of(action.run.facts.workflow, action.plan.tool)
-    return inquiry_for(action) if can_look_up(destination, action.tool) else None
 
 
 class Tables:
@@ -57,7 +31,6 @@ class Tables:
         self.current = {name for name, row in self.rows.items() if not lineages.is_behind(row)}
         self.whole = [pk for pk, name in self.names.items() if name in lineages.whole]
         self.stored_whole = [pk for pk in self.whole if self.rows[self.names[pk]].policy_revision >= 0]
-        self.for_people = not is_trial(lineages.workflow)  # A drill's runs enter no queue, and so no tally.
         self.differences: list[str] = []
         self.happenings: list[Happening] = []
         self.tallies = Tallies()
@@ -70,7 +43,7 @@ class Tables:
         self._write_shared_keys(fresh)
         self._write_runs()
         models.Term.insert(self.terms)
-        models.Tally.objects.bulk_create(self.tallies.rows(), batch_size=BATCH)
+        models.Tally.objects.bulk_create(self.tallies.rows(), batch_size=500)
         for record in (each for each in fresh if each.type == Own.GRANT_ISSUED):
             detail = {field: record[field] for field in ("grant", "kind", "expires_at")}
             self.happenings.append(Happening(Event.GRANT_ISSUED, self.rows[record.run], detail=detail))
@@ -105,7 +78,7 @@ class Tables:
         changes: list[tuple[models.Action, Action, set[str]]] = []
         for name, assessment in self.assessments.items():
             for key, action in assessment.actions.items():
-                values = self._action_values(action)
+                values = action_values(action, self.lineages)
                 row = stored.pop((name, key), None) or models.Action(run_id=self.rows[name].pk, key=key)
                 if row.in_doubt and row.outcome == Outcome.UNKNOWN:
                     self.tallies.settled(action, row.since)
@@ -120,7 +93,8 @@ class Tables:
         create([row for row, _, _ in changes if not row.pk])
         updated = [(row, fields) for row, _, fields in changes if row.pk in known]
         update([row for row, _ in updated], {field for _, fields in updated for field in fields})
-        self._write_lookups([(row, action) for row, action, fields in changes if "lookup_basis" in fields])
+        if to_ask := [(row, action) for row, action, fields in changes if "lookup_basis" in fields]:
+            schedule_lookups(to_ask, self.lineages.policy)
         self._write_receipts([row for row, _, fields in changes if "receipt_ids" in fields], known)
         for row, action, _ in (change for change in changes if "terms_basis" in change[2]):
             self.terms += [(term, row.run_id, row.pk, private) for term, private in action_terms(action).items()]
@@ -134,48 +108,6 @@ class Tables:
         if "approval_until" in changed:
             row.remind_at = action.running_approval.remind_at if action.running_approval else None
             changed.add("remind_at")
-
-    def _action_values(self, action: Action) -> dict[str, Any]:
-        standing, due_at, policy = action.standing, action.due_at, self.lineages.policy
-        inquiry = inquiry_of(action, policy)
-        receipts = [each for a in action.attempts for each in (*a.receipts, *a.reported)]
-        ids = dict.fromkeys(id for each in receipts if action.tool.destination for id in ids_in(each.value))
-        return {
-            "workflow": self.lineages.workflow,
-            "tool": standing.tool,
-            "call_id": action.plan.call_id or "",
-            "step": standing.step or "",
-            "title": action.title,
-            "summary": argument_summary(action.plan.arguments),
-            "outcome": standing.outcome.value,
-            "flags": " ".join(standing.flags),
-            "approval": standing.approval,
-            "sent": standing.sent,
-            "disputed": standing.disputed,
-            "notable": standing.bears_on_the_verdict or due_at is not None,
-            "in_doubt": self.for_people and is_doubt(action),
-            "awaits_approver": self.for_people and action.request is not None,
-            "since": action.since,
-            "due_at": due_at,
-            "approval_until": action.running_approval.deadline if action.running_approval else None,
-            # A change of policy may have mended what stopped the last look-up.
-            "lookup_basis": f"{inquiry.basis} {policy.revision(self.lineages.workflow)}" if inquiry else "",
-            "terms_basis": terms_basis(action),
-            "receipt_ids": "\n".join([action.tool.destination or "", *islice(ids, MAX_RECEIPT_IDS)]) if ids else "",
-        }
-
-    def _write_lookups(self, changed: list[tuple[models.Action, Action]]) -> None:
-        policy, wanted = self.lineages.policy, []
-        for row, action in changed:
-            if inquiry := inquiry_of(action, policy):
-                due_at = first_time(inquiry, policy.settle(row.workflow, row.tool))
-                wanted.append(models.Lookup(action=row, destination=action.tool.destination or "", due_at=due_at))
-        for chunk in chunks(row.pk for row, _ in changed if not row.lookup_basis):
-            models.Lookup.objects.filter(pk__in=chunk).delete()
-        fields = ["destination", "due_at", "tries", "failing", "lease"]
-        models.Lookup.objects.bulk_create(
-            wanted, BATCH, update_conflicts=True, unique_fields=["action"], update_fields=fields
-        )
 
     def _write_receipts(self, changed: list[models.Action], known: set[int]) -> None:
         for chunk in chunks(row.pk for row in changed if row.pk in known):
@@ -213,7 +145,7 @@ class Tables:
         for name, assessment in self.assessments.items():
             row = self.rows[name]
             was_granted = row.state == State.RESUMING
-            changed = self._assign(name, "the run", row, self._run_values(name, assessment))
+            changed = self._assign(name, "the run", row, run_values(assessment, self.lineages))
             if "stuck" in changed and row.stuck and not was_granted:
                 self.tallies.interrupted(row.workflow, min(row.since, self.lineages.now))
             if "state" in changed and row.state in (State.RUNNING, State.COMPLETED, State.CLOSED):
@@ -222,45 +154,11 @@ class Tables:
                 self.terms += [(term, row.pk, 0, False) for term in terms_of([name, assessment.run.owner])]
             fields |= changed
             if "probe_times" in changed:
-                self._write_probe_errands(row)
+                schedule_probes(row, self.lineages)
             if row.stuck and ("stuck" in changed or ("blockers" in changed and not row.blockers)):
                 detail = {"queue": "stuck_runs", "verdict": assessment.verdict.word}
                 self.happenings.append(Happening(Event.ITEM_QUEUED, row, detail=detail))
         update(list(self.rows.values()), fields)
-
-    def _write_probe_errands(self, row: models.Run) -> None:
-        times = {name: parse_time(at) for name, at in row.probe_times.items()}
-        row.probe_errands.exclude(destination__in=times).delete()
-        errands = [models.ProbeErrand(run=row, destination=name, due_at=at) for name, at in times.items()]
-        models.ProbeErrand.objects.bulk_create(
-            errands, update_conflicts=True, unique_fields=["run", "destination"], update_fields=["due_at"]
-        )
-        # Somebody may be waiting for one run's probes. Those of many runs can wait for the sweep.
-        for name in (name for name, at in times.items() if at <= self.lineages.now and len(self.rows) <= FEW_RUNS):
-            wake("drain", name)
-
-    def _run_values(self, name: str, assessment: Assessment) -> dict[str, Any]:
-        run, verdict, lineages = assessment.run, assessment.verdict, self.lineages
-        others = () if name in lineages.whole else lineages.stored_actions[name].values()
-        action_times = [action.due_at for action in assessment.actions.values()]
-        action_times += [row.due_at for row in others if row.key not in lineages.keys]
-        saved, grant = run.checkpoint.at if run.checkpoint else None, offered_grant(assessment)
-        return {
-            "root": run.root,
-            # A run with a framework's files is always read whole, so its facts are never needed.
-            "facts": "" if run.facts.snapshots else _encode_facts(run.facts),
-            "has_files": bool(run.facts.snapshots),
-            "policy_revision": lineages.policy.revision(lineages.workflow),
-            "state": verdict.state.value,
-            "blockers": "lifecycle" if run.ending else " ".join(check.name for check in verdict.blockers),
-            "grant": grant.id if grant else "",
-            "resumes_itself": resumes_itself(assessment),
-            "probe_times": {name: format_time(at) for name, at in probe_times(assessment).items()},
-            "terms_basis": ascii(run.owner),
-            "stuck": self.for_people and is_stuck(run, verdict),
-            "since": run.last_sign or saved or self.rows[name].created_at,
-            "due_at": earliest(next_change(run), *action_times),
-        }
 
 
 def _release(row: models.Run | models.Action, changed: set[str]) -> None:

@@ -107,10 +107,10 @@ def test_newest_first_lists_page_backwards(api, run):
 
 
 @pytest.mark.parametrize("path", LISTS)
-def test_a_list_costs_the_token_the_roles_and_one_query(api, world, run, path, django_assert_num_queries):
+def test_a_list_costs_the_token_its_user_the_roles_and_one_query(api, world, run, path, django_assert_num_queries):
     world.do(settling.dispose, run, key=KEY, choice=Choice(Disposition.SKIP))
     auditor = api.auditor
-    with django_assert_num_queries(3):
+    with django_assert_num_queries(4):
         assert auditor.read(path)["results"]
 
 

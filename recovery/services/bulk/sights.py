@@ -23,8 +23,8 @@ from recovery.selectors import pages
 from recovery.selectors.proposals import why_not_second
 from recovery.selectors.runs import RunView
 from recovery.services.deciding import refuse_if
+from recovery.services.errands import inquiry_of
 from recovery.services.settling import accepts_risk_alone
-from recovery.services.tables import inquiry_of
 
 Row = models.Run | models.Action | Proposal
 

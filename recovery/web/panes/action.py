@@ -20,8 +20,8 @@ from recovery.models import Actor, Role
 from recovery.selectors import pages
 from recovery.selectors.destinations import pause_of
 from recovery.selectors.runs import RunView
+from recovery.services.errands import inquiry_of
 from recovery.services.settling import accepts_risk_alone
-from recovery.services.tables import inquiry_of
 from recovery.web.http import Context
 
 RECENT_ANSWERS = 4
