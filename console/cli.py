@@ -19,6 +19,7 @@ class Command(NamedTuple):
 
 COMMANDS = {
     "check": Command("say whether the runs in some files are safe to resume; stores nothing", "console.check:main"),
+    "drill": Command("interrupt a workflow at each boundary, and judge its recovery", "console.drill.command:main"),
     "serve": Command("run the console", "console.server:main"),
     "import": Command("store the runs in some files"),
     "runs": Command("report on the stored runs"),

@@ -11,6 +11,7 @@ from recovery_client import shutdown, spool
 from recovery_client.calls import Key, Refusals, Scope, Tool
 from recovery_client.checkpoints import CheckpointFields
 from recovery_client.context import CLAIMED
+from recovery_client.drill import Drill, DrillLink
 from recovery_client.errors import RunStopped, Unreachable, UsageError
 from recovery_client.gate import Gate
 from recovery_client.grants import Grant
@@ -49,6 +50,9 @@ class Console:
         approval_wait: float | None = 3600,
         read_only_tools: Collection[str] = (),
     ) -> None:
+        self.drill = Drill.from_environment()
+        if self.drill:  # Whatever the code names, a drilled agent must not reach the real console or its spool.
+            url, token, journal, spool_folder = self.drill.url, None, None, None
         if not (url or journal):
             url, journal = os.environ.get("RECOVERY_URL"), os.environ.get("RECOVERY_JOURNAL")
         if bool(url) == bool(journal):
@@ -158,6 +162,8 @@ class Console:
 
     def link(self, process: str, workflow: str, run: str) -> LiveLink:
         spool.prepare(self.spool_folder)
+        if self.drill:
+            return DrillLink(self.drill, self.transport, self.spool_folder, process, workflow, run)
         return LiveLink(self.transport, self.spool_folder, process, workflow, run)
 
     def hold(self, link: Link, version: str, workspace: Folder | None, grant: Grant | None = None) -> Run:

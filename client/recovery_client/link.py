@@ -51,6 +51,7 @@ class Link(ABC):
 
     def __init__(self, workflow: str, run: str, epoch: int, seq: int) -> None:
         self.workflow, self.run, self.epoch = workflow, run, epoch
+        self.filed_under = workflow  # The console's name for the workflow, which differs only in a drill.
         self.permissions: Sequence[str] = ()
         self.read_only_tools: Collection[str] = ()
         self.fenced = False
@@ -69,7 +70,7 @@ class Link(ABC):
 
     def _record(self, type: str, fields: JsonObject) -> JsonObject:
         """The next record. The caller holds the lock that keeps them in order."""
-        record: JsonObject = {"workflow": self.workflow, "run": self.run, "type": type, "at": timestamp()}
+        record: JsonObject = {"workflow": self.filed_under, "run": self.run, "type": type, "at": timestamp()}
         if type != "fact.observed":
             self._seq += 1
             record |= {"epoch": self.epoch, "seq": self._seq}

@@ -256,7 +256,7 @@ class LiveLink(Link):
                 self.on_fenced()
 
     def _place(self) -> JsonObject:
-        return {"workflow": self.workflow, "run": self.run, "epoch": self.epoch}
+        return {"workflow": self.filed_under, "run": self.run, "epoch": self.epoch}
 
     def _post(self, path: str, body: object, *, patience: float | None = None, check: Check = carry_on) -> JsonObject:
         return self._transport.request(path, body, process=self._process, patience=patience, check=check)

@@ -69,6 +69,7 @@ class Worker:
             raise UsageError("a worker's concurrency and poll_every must be above zero")
         self._console, self._transport = console, console.transport
         self._workflows = [workflows] if isinstance(workflows, str) else list(workflows)
+        self._drill = console.drill
         self._version = checked_name(version, "a version")
         self._resume, self._refresh, self._credentials = resume, refresh or resume, credentials
         self._facts, self._state, self._workspace, self._files = facts, state, workspace, files
@@ -130,8 +131,7 @@ class Worker:
         now = time.monotonic()
         self._console.sweep_spool()
         try:
-            query = {"workflow": self._workflows, "version": self._version}
-            waiting = self._transport.request("/grants", query=query, patience=0)["grants"]
+            waiting = self._waiting()
         except Unreachable as error:
             log.warning("Cannot ask for grants: %s", error)
             return []
@@ -143,6 +143,14 @@ class Worker:
             for each in waiting
             if not (each["grant"] in self._jobs or each["grant"] in self._set_aside)
         ]
+
+    def _waiting(self) -> list[JsonObject]:
+        drill = self._drill
+        if drill and drill.workflow not in self._workflows:
+            return []
+        query = {"workflow": [drill.trial_workflow] if drill else self._workflows, "version": self._version}
+        waiting: list[JsonObject] = self._transport.request("/grants", query=query, patience=0)["grants"]
+        return [{**each, "workflow": drill.workflow} for each in waiting] if drill else waiting
 
     def _rest(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -158,7 +166,7 @@ class Worker:
             time.sleep(_GLANCE_SECONDS)
 
     def _job(self, offer: Offer) -> None:
-        rest = SET_ASIDE_SECONDS
+        rest, dealt_with = SET_ASIDE_SECONDS, True
         try:
             run = self._claim(offer)
             if run and run.grant:
@@ -167,7 +175,7 @@ class Worker:
                     self._invoke(self._refresh if run.refreshing else self._resume, run.grant)
         except _NotYet as wait:
             log.info("Run %s waits for the console to read its facts: %s", offer.run, wait)
-            rest = self._poll_every
+            rest, dealt_with = self._poll_every, False
         except RunStopped as stop:
             log.warning("Run %s stopped: %s", offer.run, stop)
         except BaseException:
@@ -175,6 +183,9 @@ class Worker:
         finally:
             self._set_aside[offer.id] = time.monotonic() + rest
             del self._jobs[offer.id]
+            if self._drill and dealt_with:  # A drill gives each grant a new process.
+                self._drill.note("worked")
+                self._stopping = True
 
     def _claim(self, offer: Offer) -> Run | None:
         credentials = self._invoke(self._credentials, offer)
@@ -183,6 +194,9 @@ class Worker:
         workspace = Path(self._invoke(self._workspace, offer) if callable(self._workspace) else self._workspace)
         report, process = self._report(offer, workspace, credentials), new_process()
         link = self._console.link(process, offer.workflow, offer.run)
+        if self._drill:
+            held = {"permissions": report["permissions"], "granted": offer.permissions, "inputs": report["facts"]}
+            self._drill.note("claim", run=offer.run, kind=offer.kind, **held)
         try:
             self._check()
             reply = self._transport.request(f"/grants/{offer.id}/claim", report, process=process, check=self._check)
@@ -195,7 +209,8 @@ class Worker:
             log.log(level, "Run %s was not claimed (%s): %s", offer.run, error.code, error.detail)
             return None
         link.take_up(reply["hold"])
-        run = self._console.hold(link, self._version, workspace, Grant.read(reply, credentials=credentials.value))
+        grant = Grant.read(reply, workflow=offer.workflow, credentials=credentials.value)
+        run = self._console.hold(link, self._version, workspace, grant)
         with self._counting:
             self._jobs[offer.id] = run
             self._claims += 1

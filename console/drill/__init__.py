@@ -1,0 +1,1 @@
+"""`recovery-console drill`: runs the commands of a drill file. Nothing that the web can reach imports this."""
