@@ -131,9 +131,10 @@ class DrillLink(LiveLink):
         }
         before, self._known = self._known, now
         self._tell("checkpoint", **now, steps=fields["completed_steps"], kind=fields.get("state", {}).get("framework"))
-        for kind, field in (("after-read", "inputs"), ("after-artifact", "artifacts")):
+        for kind, field in (("after-artifact", "artifacts"), ("after-read", "inputs")):
             if new := {name: value for name, value in now[field].items() if (name, value) not in before[field].items()}:
                 self._drill.reach(kind, "", str(next(iter(new))), encode(new).decode(), self._deliver)
+                return  # One checkpoint is one place to stop.
 
     def _reach(self, kind: str, action: str) -> None:
         tool = self._tools.get(action, "")

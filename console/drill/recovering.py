@@ -90,7 +90,7 @@ class Recovery:
             for action in (each for each in run.actions if each.lookups):
                 self.note(f"the console looks up {action.action}: {action.lookups[-1]['answer']}")
             for action in run.unknown:
-                why = action.lookups[-1].get("reason") if action.lookups else "none was made in time"
+                why = action.lookups[-1]["summary"] if action.lookups else "none was made in time"
                 raise Inconclusive(f"no look-up settled {action.action}, so a person must: {why}")
         self.approve(self.runs[-1])
 

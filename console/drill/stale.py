@@ -11,7 +11,7 @@ from console.drill.recovering import LOOKUP_SECONDS, Blocked, Inconclusive, Reco
 from recovery.domain.drills.boundaries import Stop
 from recovery.domain.drills.observed import Stale
 from recovery.domain.drills.report import Change
-from recovery.domain.drills.traces import last_checkpoint
+from recovery.domain.drills.traces import last_checkpoint, of_type
 
 BRIEF, AMPLE = "1s", "1d"
 
@@ -46,6 +46,8 @@ def _go_on(recovery: Recovery, *, refresh: bool) -> None:
     try:
         if refresh:
             recovery.hand_over("refresh")
+            if not of_type(recovery.lives[-1].events, "checkpoint"):
+                raise Blocked("the refresh wrote no checkpoint")
         recovery.settle()
         recovery.hand_over("resume")
     except Blocked:
