@@ -15,7 +15,7 @@ from recovery.domain.drills.boundaries import Task
 from recovery.domain.drills.costs import cost_of, repeated_work
 from recovery.domain.drills.judging import Expected, judge
 from recovery.domain.drills.report import Baseline, Line, Trial, worst
-from recovery.domain.errors import Refused
+from recovery.domain.errors import BadInput, Refused
 
 
 class Trials:
@@ -28,6 +28,8 @@ class Trials:
 
     def baseline(self) -> Baseline:
         recovery = self._prepared("baseline")
+        if absent := [name for name in ("versions", "permissions") if recovery.desk.policy[name] is None]:
+            raise BadInput(f"policy lists no `{absent[0]}` for {self._shell.plan.workflow}, so no run can be resumed")
         seconds = self._observe(recovery, None)
         seen = recovery.seen
         if why := why_unfit(seen, self._shell.plan.version):

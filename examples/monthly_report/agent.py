@@ -16,6 +16,7 @@ from recovery_client import Credentials, Offer, Run, stamps
 
 WORKFLOW, VERSION, MONTH = "monthly-report", "3", "2026-02"
 SUBJECT = f"Revenue report for {MONTH}"
+GOAL = f"Send the board the revenue report for {MONTH}"
 REPORT = Path("report.txt")  # In the workspace, which is lost with the process.
 DRAFT = {"step": "draft", "permissions": ["ledger.read"]}
 SEND = {"step": "send", "permissions": ["email.send"]}
@@ -45,20 +46,17 @@ class Agent:
 
     def work(self) -> None:
         """The same code starts a run, resumes one and refreshes one."""
-        objective = f"Send the board the revenue report for {MONTH}"
-        with self.console.run(
-            WORKFLOW, MONTH, version=VERSION, objective=objective, pending_steps=[DRAFT, SEND]
-        ) as run:
+        with self.console.run(WORKFLOW, MONTH, version=VERSION, objective=GOAL, pending_steps=[DRAFT, SEND]) as run:
             if "draft" not in run.completed_steps or run.refreshing:
                 self.draft(run)
             if "send" not in run.completed_steps:
                 self.mail(run)
-            run.output_accepted(artifacts=[str(REPORT)], inputs={"ledger": REPORT.read_text().split()[-1]})
+            run.output_accepted(artifacts=[str(REPORT)], inputs={"ledger": drafted_from()})
 
     def draft(self, run: Run) -> None:
         version = ledger_version()
         # A draft that still fits the ledger is kept: it may be the one that was approved, or sent.
-        if not (REPORT.exists() and REPORT.read_text().split()[-1] == version):
+        if drafted_from() != version:
             with run.step("draft"):
                 amounts = self.read(MONTH)
                 REPORT.write_text(text := write_up(amounts, version))
@@ -105,6 +103,11 @@ class Agent:
 
 def ledger_version() -> str:
     return recovery_client.hash_file(office.ledger())[:12]
+
+
+def drafted_from() -> str | None:
+    """The ledger's version, with which a draft ends."""
+    return REPORT.read_text().split()[-1] if REPORT.exists() else None
 
 
 def write_up(amounts: list[int], version: str) -> str:
