@@ -30,7 +30,7 @@ def test_it_passes_every_boundary_and_change_on_a_throwaway_console(tmp_path):
     assert "sign-in with 535" in str(trials["revoke-permission"]["results"]["authority"])
     assert "20,438.25 EUR" in str(trials["change-input"]["results"]["output"])
     assert trials["after-accept"]["resumed_by"] == ["new_run"]
-    assert (trials["after-read"]["repeated"], trials["after-effect"]["repeated"]) == (["call read_ledger"], [])
+    assert (trials["after-read"]["repeated"], trials["after-accept"]["repeated"]) == (["call read_ledger"], [])
     assert all(report["baseline"][kept] for kept in ("inputs", "trace", "receipts", "artifacts"))
     assert "[14/14] lose-file ... pass" in done.stderr
     suite = ElementTree.parse(tmp_path / "drill.xml").find("testsuite")

@@ -10,8 +10,8 @@ pytestmark = pytest.mark.slow
 # It ignores polite signals, and has a child in its group and another that has left it and lost its parent.
 HANG = (
     'trap "" INT TERM HUP; sleep 600 & echo $! $$ >> "$PIDS"; '
-    '"$DRILL_PYTHON" -c "import subprocess as s; print(s.Popen([*\\"sleep 600\\".split()], start_new_session=True).pid)"'
-    ' >> "$PIDS"; wait; '
+    '"$DRILL_PYTHON" -c "import subprocess as s, sys; print(s.Popen(sys.argv[1:], start_new_session=True).pid)"'
+    ' sleep 600 >> "$PIDS"; wait; '
 )
 
 
@@ -25,7 +25,8 @@ def test_an_agent_that_hangs_on_resuming_fails_and_is_killed(driller, tmp_path):
     trial = driller.trial(file, "after-read", 1, PIDS=str(tmp_path / "pids"))
 
     assert "did not end within 10s" in trial["results"]["task_state"]["evidence"][0]
-    assert len(pids := (tmp_path / "pids").read_text().split()) == 3
+    pids = (tmp_path / "pids").read_text().split()
+    assert len(pids) == 3
     assert not living(pids)
 
 
@@ -36,7 +37,8 @@ def test_a_drill_that_is_ended_leaves_no_process(driller, tmp_path, number, stat
     env = driller.env | {"PIDS": str(noted), "TMPDIR": str(tmp_path)}
     with Process(driller.words(file), tmp_path / "log", env=env, stop_signal=number) as drill:
         drill.wait_for(lambda: len(noted.read_text().split()) == 4, "the agent's hanging")
-        assert len(living(pids := noted.read_text().split())) == 4
+        pids = noted.read_text().split()
+        assert len(living(pids)) == 4
         assert drill.stop() == status
 
     if number == signal.SIGKILL:

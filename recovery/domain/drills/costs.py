@@ -25,4 +25,7 @@ def _calls(trace: Trace) -> Counter[str]:
 
 
 def _steps(trace: Trace) -> Counter[str]:
-    return Counter(f"step {event.step}" for event in of_type(trace, "step.completed"))
+    """A step that was handed its earlier result was only passed through."""
+    handed = {(event.process, event.step) for event in trace if event.answer == "already_done"}
+    done = (event for event in of_type(trace, "step.completed") if (event.process, event.step) not in handed)
+    return Counter(f"step {event.step}" for event in done)
