@@ -5,11 +5,12 @@ SOURCE := $(wildcard console recovery examples client/recovery_client benchmarks
 WORKERS ?= 2
 PYTEST := $(BIN)/pytest -q -n $(WORKERS) --dist worksteal
 
-.PHONY: help demo drill screenshots test test-slow bench lint format constraints
+.PHONY: help demo drill stack screenshots test test-slow bench lint format constraints
 
 help:
 	@echo "make demo         start the console with interrupted runs to recover"
 	@echo "make drill        interrupt the monthly report at every boundary, and judge its recovery"
+	@echo "make stack        the same on PostgreSQL, Redis, two web processes, two workers and beat"
 	@echo "make screenshots  take the pictures in docs/images again"
 	@echo "make test         run the tests on SQLite, then the services' tests on PostgreSQL"
 	@echo "make test-slow    run the rest: live agents that are killed, axe on every page, the pages on PostgreSQL"
@@ -23,6 +24,9 @@ demo: .venv/installed-demo
 
 drill: .venv/installed-demo
 	@$(BIN)/recovery-console drill examples/monthly_report/drill.toml
+
+stack: .venv/installed-dev
+	@$(BIN)/python -m tests.stack
 
 screenshots: .venv/installed-dev
 	$(BIN)/python -m examples.demo.screenshot $(ONLY)

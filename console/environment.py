@@ -14,6 +14,7 @@ from django.core.exceptions import ImproperlyConfigured
 SQLITE = "django.db.backends.sqlite3"
 POSTGRESQL = "django.db.backends.postgresql"
 POOLED_POSTGRESQL = "console.postgresql"
+STORE_NAME = "console.sqlite3"
 POOL_SIZE = 16
 POOL_WAIT_SECONDS = 10
 SQLITE_BUSY_SECONDS = 60
@@ -85,7 +86,7 @@ def secret_key(home: Path) -> str:
 
 def database(home: Path) -> dict[str, Any]:
     url = text("DATABASE_URL")
-    default = {"ENGINE": SQLITE, "NAME": str(home / "console.sqlite3")}
+    default = {"ENGINE": SQLITE, "NAME": str(home / STORE_NAME)}
     config: dict[str, Any] = _parse_database(url) if url else default
     ours = _sqlite() if config["ENGINE"] == SQLITE else _postgresql()
     return config | ours | {"OPTIONS": ours["OPTIONS"] | config.get("OPTIONS", {})}
@@ -112,7 +113,13 @@ def _postgresql() -> dict[str, Any]:
     # A server that vanishes without a word is given up within about fifteen seconds.
     silence = {"keepalives_idle": 5, "keepalives_interval": 3, "keepalives_count": 3, "tcp_user_timeout": 15_000}
     options = {"connect_timeout": CONNECT_SECONDS, "pool": pool, **silence}
-    return {"ENGINE": POOLED_POSTGRESQL, "CONN_MAX_AGE": 0, "CONN_HEALTH_CHECKS": False, "OPTIONS": options}
+    return {
+        "PREPARE": not flag("RECOVERY_NO_PREPARED_STATEMENTS"),
+        "ENGINE": POOLED_POSTGRESQL,
+        "CONN_MAX_AGE": 0,
+        "CONN_HEALTH_CHECKS": False,
+        "OPTIONS": options,
+    }
 
 
 def redis_url() -> str | None:

@@ -1,5 +1,6 @@
 """Starts Django for a command, and turns what an operator can put right into one-line errors."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, load_command_class
 from django.db import Error as DatabaseError
 
-from console.schema import disconnect, migrate_if_needed
+from console.schema import disconnect, prepare_store
 from recovery.domain.errors import BadInput, Refused
 
 DJANGO_OPTIONS = {
@@ -31,6 +32,7 @@ def django_started() -> Iterator[None]:
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
     try:
         django.setup()
+        logging.captureWarnings(settings.RECOVERY_JSON_LOGS)
         try:
             yield
         finally:
@@ -52,7 +54,7 @@ def run_command(program: str, name: str, arguments: list[str]) -> int:
             options = vars(command.create_parser(program, name).parse_args(arguments))
         except CommandError as error:
             raise BadInput(f"{_flat(error).removeprefix('Error: ')} (see `{program} {name} --help`)") from error
-        migrate_if_needed()
+        prepare_store()
         # Django's checks would import every page, and they have already run in `make lint`.
         command.execute(*options.pop("args", ()), **options | {"skip_checks": True})
     return 0

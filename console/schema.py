@@ -8,7 +8,11 @@ from pathlib import Path
 
 from django.apps import apps
 from django.core.management import call_command
-from django.db import OperationalError, connection
+from django.db import connection
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+from console import sqlite_files
+from recovery.domain.errors import Refused
 
 ADVISORY_LOCK = int.from_bytes(b"recovery")
 
@@ -16,8 +20,27 @@ ADVISORY_LOCK = int.from_bytes(b"recovery")
 def migrate_if_needed() -> None:
     """Quiet, and safe when several commands start at once."""
     with _migration_lock():
-        if _shipped() - _applied():
+        if unknown_migrations():
+            raise Refused("newer_store", "a newer version of the console has upgraded this database; install that one")
+        if unapplied_migrations():
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+def prepare_store() -> None:
+    """What every command does before its own work."""
+    from recovery.services.restores import fence_if_restored  # Models can be imported only once Django has started.
+
+    migrate_if_needed()
+    fence_if_restored()
+
+
+def unapplied_migrations(database: BaseDatabaseWrapper | None = None) -> set[tuple[str, str]]:
+    return _shipped() - _applied(database or connection)
+
+
+def unknown_migrations(database: BaseDatabaseWrapper | None = None) -> set[tuple[str, str]]:
+    """Those that a newer version of the console has applied."""
+    return {each for each in _applied(database or connection) - _shipped() if each[0] == "recovery"}
 
 
 def disconnect() -> None:
@@ -36,10 +59,10 @@ def _shipped() -> set[tuple[str, str]]:
     }
 
 
-def _applied() -> set[tuple[str, str]]:
-    if "django_migrations" not in connection.introspection.table_names():
+def _applied(database: BaseDatabaseWrapper) -> set[tuple[str, str]]:
+    if "django_migrations" not in database.introspection.table_names():
         return set()
-    with connection.cursor() as cursor:
+    with database.cursor() as cursor:
         cursor.execute("SELECT app, name FROM django_migrations")
         return set(cursor.fetchall())
 
@@ -51,11 +74,9 @@ def _migration_lock() -> AbstractContextManager[None]:
 @contextmanager
 def _file_lock() -> Iterator[None]:
     """Taken before the first connection, because SQLite's switch to WAL does not wait for a busy file."""
-    try:
-        file = Path(f"{connection.settings_dict['NAME']}.lock").open("a")  # noqa: SIM115
-    except OSError as error:
-        raise OperationalError(f"its folder cannot be written: {error.strerror}") from error
-    with file:
+    store = Path(connection.settings_dict["NAME"])
+    sqlite_files.share(store)
+    with sqlite_files.lock_file(store, "lock") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
 

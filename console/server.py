@@ -12,11 +12,13 @@ from django.core.handlers.wsgi import WSGIHandler
 from gunicorn.app.base import BaseApplication
 
 from console import gunicorn_options, workers
+from console.logs import JsonFormatter
 from console.management import django_started
-from console.schema import migrate_if_needed
+from console.schema import prepare_store
 from recovery.domain.errors import BadInput, Refused
 
 DEFAULT_BIND = "127.0.0.1:8000"
+MAX_PROCESSES = 64
 TASK_GRACE_SECONDS = 1
 LOOPBACK_OF_WILDCARD = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
 
@@ -30,14 +32,22 @@ def main(argv: list[str]) -> int:
     parser.add_argument(
         "--bind", default=DEFAULT_BIND, metavar="HOST:PORT", help="default: %(default)s; port 0 takes any free port"
     )
-    host, port = parse_bind(parser.parse_args(argv).bind)
+    parser.add_argument(
+        "--processes", type=int, default=1, metavar="N", help="web processes; more than one needs REDIS_URL"
+    )
+    given = parser.parse_args(argv)
+    if not 1 <= given.processes <= MAX_PROCESSES:
+        raise BadInput(f"--processes must be from 1 to {MAX_PROCESSES}")
+    host, port = parse_bind(given.bind)
     listener = _listen(host, port)
     host = LOOPBACK_OF_WILDCARD.get(host, host)
     with django_started():  # Leaving this block closes the connections, which must not cross gunicorn's fork.
-        migrate_if_needed()
+        if given.processes > 1 and not settings.REDIS_URL:
+            raise Refused("no_redis", "--processes needs REDIS_URL; without Redis, tasks are queued in one process")
+        prepare_store()
         settings.ALLOWED_HOSTS.append(host)
         greeting = _greeting(f"http://{host}:{listener.getsockname()[1]}")
-    Server(listener, greeting).run()
+    Server(listener, greeting, given.processes).run()
     return 0
 
 
@@ -73,10 +83,12 @@ def _greeting(address: str) -> str:
 
 
 class Server(BaseApplication):  # type: ignore[misc]  # gunicorn has no type hints.
-    def __init__(self, listener: socket.socket, greeting: str) -> None:
+    def __init__(self, listener: socket.socket, greeting: str, processes: int = 1) -> None:
         self.options: dict[str, Any] = {
             "bind": f"fd://{listener.detach()}",
             **gunicorn_options.OPTIONS,
+            "workers": processes,
+            "on_starting": _log_like_the_rest,
             "post_worker_init": _start_background_work,
             "when_ready": lambda _arbiter: print(greeting, flush=True),
         }
@@ -94,11 +106,19 @@ class Server(BaseApplication):  # type: ignore[misc]  # gunicorn has no type hin
         return application
 
 
+def _log_like_the_rest(arbiter: Any) -> None:
+    for handler in arbiter.log.error_log.handlers if settings.RECOVERY_JSON_LOGS else ():
+        handler.setFormatter(JsonFormatter())
+
+
 def _start_background_work(_process: Any) -> None:
     from recovery.services.uptime import start_pulsing
+    from recovery.services.waking import send_in_the_background
 
     start_pulsing()
-    if not settings.REDIS_URL:
+    if settings.REDIS_URL:
+        send_in_the_background()
+    else:
         workers.start_embedded()
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from console import environment, mail
+from console import environment, logs, mail
 
 RECOVERY_HOME = environment.home()
 RECOVERY_SWEEP_SECONDS = environment.seconds("RECOVERY_SWEEP_SECONDS", default=2)
@@ -13,6 +13,8 @@ RECOVERY_AUDIT_KEY = environment.text("RECOVERY_AUDIT_KEY")
 RECOVERY_AUDIT_KEY_FILE = Path(environment.text("RECOVERY_AUDIT_KEY_FILE") or RECOVERY_HOME / "audit-key")
 RECOVERY_AUDIT_HEADS = Path(environment.text("RECOVERY_AUDIT_HEADS") or RECOVERY_HOME / "audit-heads")
 REDIS_URL = environment.redis_url()
+RECOVERY_METRICS_TOKEN = environment.text("RECOVERY_METRICS_TOKEN")
+RECOVERY_JSON_LOGS = logs.wants_json(default=False)
 
 RECOVERY_BASE_URL = mail.base_url()
 _smtp = mail.smtp()
@@ -43,10 +45,12 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "console.requests.observed",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
     "recovery.api.problems.middleware",
+    "console.requests.NeedsTheStore",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -136,13 +140,17 @@ TIME_ZONE = "UTC"
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"},
+        "json": {"()": logs.JsonFormatter},
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json" if RECOVERY_JSON_LOGS else "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         # Django's own handlers drop a 500's traceback unless DEBUG is on.
         "django": {"handlers": [], "level": "WARNING"},
         "django.request": {"level": "ERROR"},
+        "console.requests": {"level": "INFO" if RECOVERY_JSON_LOGS else "WARNING"},
         "psycopg": {"level": "ERROR"},  # Whoever wanted the connection reports the failure.
         "recovery": {"level": "INFO"},
     },

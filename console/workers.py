@@ -11,7 +11,7 @@ from django.conf import settings
 
 from console.celery import app
 from console.management import django_started
-from console.schema import migrate_if_needed
+from console.schema import prepare_store
 from recovery.domain.errors import Refused
 
 THREADS = 4
@@ -67,5 +67,5 @@ def _prepare(name: str) -> None:
     with django_started():
         if not settings.REDIS_URL:
             raise Refused("no_redis", f"`{name}` needs REDIS_URL; without Redis, `serve` runs its own worker and beat")
-        migrate_if_needed()
+        prepare_store()
     print(f"Recovery Console's {name} is running. Ctrl-C stops it.", flush=True)

@@ -14,8 +14,10 @@ from recovery.services import (
     messaging,
     notices,
     polling,
+    restores,
     resuming,
     sealing,
+    sweep_marks,
     sweeping,
     tallies,
     upload_queue,
@@ -30,6 +32,8 @@ logger = logging.getLogger(__name__)
 
 @shared_task
 def sweep() -> None:
+    restores.fence_if_restored()
+    sweep_marks.mark_sweep()
     chores: list[Callable[[], object]] = [
         lambda: sweeping.catch_up(batches=BATCHES_PER_SWEEP),
         draining.wake_destinations,

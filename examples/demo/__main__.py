@@ -1,21 +1,21 @@
 import argparse
 import sys
 
-from examples.demo.processes import DemoFailed, interrupt_on_stop_signals
+from examples.demo.processes import DemoFailed, Layout, embedded, interrupt_on_stop_signals
 from recovery.domain.errors import BadInput, Refused
 
 PORT = 8470
 PAYMENTS_PORT = 8471
 
 
-def main() -> int:
+def main(layout: Layout = embedded) -> int:
     argparse.ArgumentParser(
         prog="python -m examples.demo",
         description=f"Serve a throwaway console with interrupted runs to recover, on port {PORT} or any free one.",
     ).parse_args()
     interrupt_on_stop_signals()
     try:
-        _serve()
+        _serve(layout)
     except KeyboardInterrupt:
         print("\nThe demo has ended, and its files are removed.")
     except (DemoFailed, BadInput, Refused) as error:
@@ -24,14 +24,14 @@ def main() -> int:
     return 0
 
 
-def _serve() -> None:
+def _serve(layout: Layout) -> None:
     print("Starting a payment service, a LangGraph agent and the console...", flush=True)
     # Django is slow to import, and Ctrl-C must be quiet from the first moment.
     from console.management import django_started
     from examples.demo.guide import guide
     from examples.demo.stage import staged
 
-    with staged(PORT, PAYMENTS_PORT, for_show=True) as demo, django_started():
+    with staged(PORT, PAYMENTS_PORT, for_show=True, layout=layout) as demo, django_started():
         from examples.demo.show import play  # Models can be imported only once Django has started.
 
         print(guide(demo), flush=True)

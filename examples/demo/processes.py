@@ -9,7 +9,8 @@ import subprocess
 import sys
 import sysconfig
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,17 @@ STOP_SECONDS = 15
 GLANCE_SECONDS = 0.25
 
 Child = subprocess.Popen[str]
+
+
+@dataclass(frozen=True)
+class Serving:
+    url: str
+    exit_status: Callable[[], int | None]  # None while it runs.
+
+
+# Given a folder and a port, it sets up the store's environment, and gives the way to serve once the store is filled.
+Serve = Callable[[], AbstractContextManager[Serving]]
+Layout = Callable[[Path, int], AbstractContextManager[Serve]]
 
 
 class DemoFailed(Exception):
@@ -86,11 +98,15 @@ def doomed_agent(order: str, checkpoints: Path, payments_url: str) -> Iterator[N
             raise DemoFailed(f"the LangGraph agent did not reach its refund:\n{output}")
 
 
+def embedded(_folder: Path, port: int) -> AbstractContextManager[Serve]:
+    return nullcontext(lambda: _console(port_or_any(port)))
+
+
 @contextmanager
-def console(port: int) -> Iterator[tuple[Child, str]]:
+def _console(port: int) -> Iterator[Serving]:
     """`recovery-console serve`, and its address once it is serving. Its errors go to our terminal."""
     with child(CONSOLE, "serve", "--bind", f"127.0.0.1:{port}") as server:
         address = server.stdout and re.search(r"http://[\d.:]+", server.stdout.readline())
         if not address:
             raise DemoFailed("the console did not start")
-        yield server, address[0]
+        yield Serving(address[0], server.poll)

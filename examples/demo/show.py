@@ -46,7 +46,7 @@ def _wait_for_the_operator(demo: Demo) -> None:
 
 
 def _require_the_console(demo: Demo) -> None:
-    if (status := demo.server.poll()) is not None:
+    if (status := demo.server.exit_status()) is not None:
         raise DemoFailed(f"the console stopped by itself, with status {status}")
 
 

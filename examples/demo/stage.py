@@ -21,13 +21,15 @@ class Demo:
     payments_url: str
     passwords: dict[str, str]  # By user name.
     checkpoints: Path  # The killed LangGraph run's.
-    server: processes.Child
+    server: processes.Serving
     folder: Path
     narrator: ledger.Narrator
 
 
 @contextmanager
-def staged(port: int = 0, payments_port: int = 0, *, for_show: bool = False) -> Iterator[Demo]:
+def staged(
+    port: int = 0, payments_port: int = 0, *, for_show: bool = False, layout: processes.Layout = processes.embedded
+) -> Iterator[Demo]:
     """Once in a process, since it starts Django on the temporary home.
 
     `for_show` leaves the killed LangGraph run for `show.play` to import, and slows the look-up that settles it.
@@ -35,14 +37,15 @@ def staged(port: int = 0, payments_port: int = 0, *, for_show: bool = False) -> 
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="recovery-demo-")))
         _use_only(folder / "home")
+        serve = stack.enter_context(layout(folder, port))
         narrator, slow_order = ledger.Narrator(), KILLED_ORDER if for_show else None
         service = stack.enter_context(
             ledger.serve(folder / "ledger.sqlite", processes.port_or_any(payments_port), narrator, slow_order)
         )
         checkpoints = folder / "agent" / "checkpoints.sqlite"
         passwords = _seed(folder / "journals", checkpoints, service.url, import_checkpoints=not for_show)
-        server, url = stack.enter_context(processes.console(processes.port_or_any(port)))
-        yield Demo(url, service.url, passwords, checkpoints, server, folder, narrator)
+        server = stack.enter_context(serve())
+        yield Demo(server.url, service.url, passwords, checkpoints, server, folder, narrator)
 
 
 def _use_only(home: Path) -> None:

@@ -87,9 +87,13 @@ def problem_for(error: BaseException | None) -> HttpResponse | None:
             wait = getattr(error, "wait", None) or RETRY_SECONDS
             return problem(_code(error.status_code), _sentence(error.detail), retry_after=wait)
         case OperationalError() | InterfaceError():
-            logger.warning("The database cannot be used: %s", str(error).partition("\n")[0])
-            return problem("unavailable", "The console cannot use its database. Send the same request again.")
+            return database_problem(error)
     return None
+
+
+def database_problem(error: Exception) -> HttpResponse:
+    logger.warning("The database cannot be used: %s", str(error).partition("\n")[0])
+    return problem("unavailable", "The console cannot use its database. Send the same request again.")
 
 
 def _code(status: int) -> str:

@@ -12,6 +12,7 @@ from recovery.domain.history import damage_of, torn_marks
 from recovery.domain.observations import environments, expectations, facts_since, is_current
 from recovery.domain.orchestrator import task_doubt
 from recovery.domain.probes import probed_facts
+from recovery.domain.restores import restore_doubts
 from recovery.domain.runs import Run
 from recovery.domain.snapshots import tips
 from recovery.domain.times import show_time
@@ -132,6 +133,7 @@ def effects(subject: Subject) -> Findings:
         yield UNKNOWN, "a framework's files can hide a call that ran; check the destinations for others"
     if (grant := subject.run.grant) and grant.status == GrantStatus.TAKEN_BACK:
         yield UNKNOWN, f"the decision file of grant {grant.id} may have been applied; import the run's files again"
+    yield from ((UNKNOWN, doubt) for doubt in restore_doubts(subject.run))
 
 
 def approvals(subject: Subject) -> Findings:

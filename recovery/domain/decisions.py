@@ -6,6 +6,7 @@ from recovery.domain.assessment import Assessment
 from recovery.domain.errors import Refused
 from recovery.domain.grants import Grant, GrantKind, GrantStatus
 from recovery.domain.probing import why_grant_waits
+from recovery.domain.restores import unanswered_restores
 from recovery.domain.resume_test import Check
 from recovery.domain.runs import State
 
@@ -39,6 +40,8 @@ def why_not_new_run(assessment: Assessment) -> Refused | None:
         return blocked([assessment.verdict.checks["objective"]])
     if run.grant and run.grant.status == GrantStatus.TAKEN_BACK and assessment.verdict.checks["effects"].attestable:
         return Refused("blocked", "Its decision file may have been applied. Import its files again, or attest it.")
+    if unanswered_restores(run):
+        return Refused("blocked", "A restore may have forgotten its effects. Check the destinations, and attest them.")
     return _granted_already(assessment)
 
 

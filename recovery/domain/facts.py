@@ -23,7 +23,7 @@ _PROBING = frozenset({Own.PROBES_ASKED, Own.PROBE_FAILED, Own.TASK_READ})
 _OBSERVED = frozenset({"fact.observed", "environment.reported", "orchestrator.state"}) | _PROBING
 _ABOUT_THE_RUN = frozenset(
     {Own.TORN, Own.WHOLE, Own.MOVED, Own.REPAIRED, Own.ATTESTED, Own.FENCED, Own.ABANDONED, Own.CREATED}
-    | {Own.GRANT_ISSUED, Own.GRANT_CLAIMED, Own.GRANT_FAILED}
+    | {Own.GRANT_ISSUED, Own.GRANT_CLAIMED, Own.GRANT_FAILED, Own.RESTORED}
 )
 
 

@@ -15,6 +15,7 @@ from recovery.domain.checks import Result
 from recovery.domain.holds import is_refresh, opening_grant, permissions_of, why_fenced
 from recovery.domain.probing import why_hold_back
 from recovery.domain.records import Record
+from recovery.domain.restores import unanswered_restores
 from recovery.domain.times import earliest, parse_time
 from recovery.domain.values import Json
 
@@ -183,6 +184,8 @@ def _against_the_action(assessment: Assessment, action: Action, epoch: int) -> I
         yield "tool_disabled", f"policy disables or does not list the tool {action.plan.tool}"
     if is_refresh(run, epoch) and not tool.read_only:
         yield "refresh_only", "a refresh may cause no effect"
+    if not tool.read_only and unanswered_restores(run):
+        yield "restored", "the store was restored, and nobody has attested what this run or an earlier one sent"
     if tool.permission and held is not None and tool.permission not in held:
         yield "permission", f"this epoch does not hold {tool.permission}"
     if action.denied:

@@ -31,6 +31,7 @@ class Own(StrEnum):
     REPAIRED = "history.repaired"
     ATTESTED = "check.attested"
     FENCED = "run.fenced"
+    RESTORED = "store.restored"
     ABANDONED = "run.abandoned"
     CREATED = "run.created"
     GRANT_ISSUED = "grant.issued"

@@ -8,6 +8,7 @@ from recovery.models.imports import Sighting, Source, Upload, UploadPart
 from recovery.models.live import Holder, Uptime
 from recovery.models.lookups import DestinationState, Lookup, ProbeErrand, Slot
 from recovery.models.notifications import Channel, Message, Notice, QueueName, Subscription, Topic
+from recovery.models.operations import Counter, StoreState
 from recovery.models.policy import PolicyVersion
 from recovery.models.records import StoredRecord
 from recovery.models.summaries import Tally, Term
@@ -24,6 +25,7 @@ __all__ = [
     "Channel",
     "Claim",
     "Comment",
+    "Counter",
     "Delivery",
     "DestinationState",
     "Drill",
@@ -54,6 +56,7 @@ __all__ = [
     "Slot",
     "Source",
     "Step",
+    "StoreState",
     "StoredRecord",
     "Subscription",
     "Tally",

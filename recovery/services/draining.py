@@ -13,7 +13,7 @@ from recovery.domain.policy import Destination, Policy
 from recovery.models import DestinationState, Lookup, ProbeErrand
 from recovery.selectors.destinations import due
 from recovery.selectors.policy import current_policy
-from recovery.services import lookups, probes
+from recovery.services import counters, lookups, probes
 from recovery.services.turns import Turn, free_slots, lock_state
 from recovery.services.waking import wake
 
@@ -59,6 +59,7 @@ def drain(name: str) -> None:
             turn.end()
             raise
         turn.end()
+    counters.save_counts()
 
 
 @transaction.atomic

@@ -20,7 +20,7 @@ from recovery.models import Actor, Lookup, Role
 from recovery.readers.redaction import mask_value
 from recovery.selectors.lineages import Lineages
 from recovery.selectors.policy import current_policy, policy_for
-from recovery.services import audit
+from recovery.services import audit, counters
 from recovery.services.errands import inquiry_of
 from recovery.services.locks import lock_names, retry_on_deadlock
 from recovery.services.store import Store
@@ -57,6 +57,8 @@ def look_up(turn: Turn, action_ids: list[int]) -> None:
     policy = policy_for(asks[0].lookup.action.workflow, current_policy()).rules
     questions = [(ask.question, _holders(ask.inquiry, turn.destination.name, policy)) for ask in asks]
     answers = destinations.look_up_many(asks[0].destination, asks[0].inquiry.action.tool, questions, pace=turn.pace)
+    for each in answers:
+        counters.count_lookup(each.answer.value)
     faulted = [(ask, each) for ask, each in zip(asks, answers, strict=True) if _is_fault(each)]
     if faulted:
         _keep_fault(turn, *faulted[0])

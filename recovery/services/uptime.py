@@ -9,7 +9,9 @@ from django.utils import timezone
 
 from recovery.models import Uptime
 from recovery.selectors.outages import LONGEST_PAUSE, PULSE, STRETCHES_KEPT
+from recovery.services.counters import save_counts
 from recovery.services.locks import lock_job
+from recovery.services.sweep_marks import watch
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +36,8 @@ def _keep_pulsing() -> None:
     while True:
         try:
             pulse()
+            save_counts()
+            watch.look()
             failing = False
         except Error:
             if not failing:

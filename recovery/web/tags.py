@@ -16,6 +16,7 @@ from recovery.models import Role, Run
 from recovery.selectors.destinations import count_paused
 from recovery.selectors.queues import MOST_COUNTED, queue_counts
 from recovery.services.deciding import CONFIRMATION
+from recovery.services.sweep_marks import watch
 from recovery.web import marks, words
 from recovery.web.addresses import address
 from recovery.web.http import Context
@@ -125,6 +126,7 @@ def sections(context: template.Context) -> Context:
     counts = context.get("counts") or queue_counts(actor, capped=True)
     return {
         "section": context.get("section"),
+        "sweeps": watch,
         "queues": [(queue, address("queue", name), counts.get(name)) for name, queue in QUEUES.items()],
         "paused": actor.has(Role.ADMIN) and count_paused(),
         "roles": [role for role in Role if actor.has_anywhere(role)],

@@ -42,6 +42,7 @@ EVENTS = {
     "run.resumed": "Run resumed",
     "run.stopped": "Worker stopped",
     "run.fenced": "Worker fenced",
+    "run.restored": "Put in doubt by a restore",
     "run.replaced": "New run started",
     "snapshot": "Framework's files read",
     "action.dispatched": "Action sent",

@@ -10,11 +10,11 @@ from tests.support.processes import Process
 
 
 class RunningDemo(Process):
-    def __init__(self, folder, **env):
+    def __init__(self, folder, module="examples.demo", **env):
         self.temporary = folder / "temporary"
         self.temporary.mkdir(parents=True)
         env = os.environ | {"TMPDIR": str(self.temporary)} | {name: str(value) for name, value in env.items()}
-        super().__init__([sys.executable, "-m", "examples.demo"], folder / "demo.log", cwd=ROOT, env=env)
+        super().__init__([sys.executable, "-m", module], folder / "demo.log", cwd=ROOT, env=env)
 
     def printed(self, pattern):
         return re.search(pattern, self.output, re.MULTILINE)[1]
@@ -41,7 +41,7 @@ class RunningDemo(Process):
 
 
 @contextmanager
-def ready_demo(folder, **env):
-    with RunningDemo(folder, **env) as demo:
+def ready_demo(folder, module="examples.demo", **env):
+    with RunningDemo(folder, module, **env) as demo:
         demo.wait_for_output("Ctrl-C ends the demo")
         yield demo

@@ -52,12 +52,14 @@ print(add_token(actor=COMMAND_LINE, name="agents", kind=Token.Kind("worker")))
 class Site:
     """One `serve`, shared by many tests. Pat has every role."""
 
-    def __init__(self, folder, stack, **env):
-        self.console = Console(folder / "home", RECOVERY_SWEEP_SECONDS=0.25, **env)
+    def __init__(self, console, stack, url=None):
+        """With a `url`, something else serves it."""
+        self.console, self.url = console, url
         self.numbers = itertools.count(1)
-        self._serving = stack.enter_context(ExitStack())
-        self.server = self._serving.enter_context(self.console.serve())
-        self.url = self.server.url
+        if not url:
+            self._serving = stack.enter_context(ExitStack())
+            self.server = self._serving.enter_context(self.console.serve())
+            self.url = self.server.url
         env = self.console.env | {"DJANGO_SETTINGS_MODULE": "console.settings"}
         made = subprocess.run([sys.executable, "-c", _SET_UP], env=env, cwd=ROOT, capture_output=True, text=True)
         assert made.returncode == 0, made.stderr
@@ -92,7 +94,14 @@ class Site:
 @contextmanager
 def site(folder, **env):
     with ExitStack() as stack:
-        yield Site(folder, stack, **env)
+        yield Site(Console(folder / "home", RECOVERY_SWEEP_SECONDS=0.25, **env), stack)
+
+
+@contextmanager
+def site_on(running):
+    """On a `tests.support.stack.Stack`."""
+    with ExitStack() as stack:
+        yield Site(running.console, stack, running.url)
 
 
 def _ok(reply):

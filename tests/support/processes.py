@@ -94,6 +94,9 @@ class Process:
     def stop(self):
         """Returns the exit status."""
         self.popen.send_signal(self.stop_signal)
+        return self.wait()
+
+    def wait(self):
         try:
             return self.popen.wait(PATIENCE_SECONDS)
         except subprocess.TimeoutExpired:

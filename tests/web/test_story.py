@@ -205,8 +205,9 @@ def assert_tells_the_recovery(log, receipt):
     assert "It arrived broken" not in json.dumps(log), "the conversation is never stored"
 
 
-def test_a_newcomer_recovers_the_demos_runs_as_operator_approver_and_auditor(sign_in, tmp_path):
-    with ready_demo(tmp_path) as demo:
+@pytest.mark.parametrize("layout", ["examples.demo", pytest.param("tests.stack", marks=pytest.mark.slow)])
+def test_a_newcomer_recovers_the_demos_runs_as_operator_approver_and_auditor(sign_in, tmp_path, layout):
+    with ready_demo(tmp_path, layout) as demo:
         operator, approver, auditor = (
             sign_in(demo.url, name, demo.password(name)) for name in ("operator", "approver", "auditor")
         )

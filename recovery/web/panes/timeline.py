@@ -20,6 +20,7 @@ _TELLING = (
 _PROBLEMS = {
     *("action.failed", "action.uncertain", "action.not_sent", "approval.denied", "approval.revoked", "run.stopped"),
     *("guardrail.tripped", "objective.withdrawn", Own.TORN, Own.FENCED, Own.GRANT_FAILED, Own.PROBE_FAILED),
+    Own.RESTORED,
 }
 
 
