@@ -15,6 +15,7 @@ from prometheus_client.utils import floatToGoString
 from recovery.domain.lookups import Finding
 from recovery.selectors import vitals
 from recovery.selectors.destinations import count_paused
+from recovery.selectors.sealed_log import log_status
 from recovery.services.counters import save_counts
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -32,7 +33,7 @@ def exposition(*, broker_up: bool) -> bytes:
     now = timezone.now()
     try:
         save_counts()
-        stored = [*_queues(now), *_totals(), *_background_work(now)]
+        stored = [*_queues(now), *_totals(), *_background_work(now), *_sealing()]
     except DatabaseError:
         stored = []
     reached = [
@@ -71,3 +72,12 @@ def _background_work(now: datetime) -> Iterator[Metric]:
     age = (now - swept_at).total_seconds() if swept_at else float("inf")
     yield GaugeMetricFamily("recovery_last_sweep_age_seconds", "Since a worker last began a sweep.", age)
     yield GaugeMetricFamily("recovery_destinations_paused", "Destinations that are not being asked.", count_paused())
+
+
+def _sealing() -> Iterator[Metric]:
+    log = log_status()
+    lag = log.lag.total_seconds()
+    yield GaugeMetricFamily("recovery_sealing_lag_seconds", "The age of the oldest audit entry not yet sealed.", lag)
+    yield GaugeMetricFamily(
+        "recovery_audit_log_forked", "Whether the log disagrees with its head.", int(bool(log.fork))
+    )

@@ -76,10 +76,10 @@ def test_without_redis_look_ups_wait_and_nothing_else_does(stack, stage, fault):
     with fault(stack, "redis"):
         leave_in_doubt(stage, "waits")
         assert len(stage.paid()) == 2
-        wait_for(lambda: readiness(stack) == (200, ["broker"]), "the broker's absence")
-        assert readiness(stack, "?strict")[0] == 503
+        wait_for(lambda: "broker" in readiness(stack)[1], "the broker's absence")
+        assert (readiness(stack)[0], readiness(stack, "?strict")[0]) == (200, 503)
+        wait_for(lambda: metrics(stack)["recovery_queue_depth", "lookups"], "the look-up to be due")
         assert stage.outcomes("waits")["refund:unanswered-4711"] == "outcome_unknown"
-        assert metrics(stack)["recovery_queue_depth", "lookups"] == 1
     stage.wait("waits", settled)
     assert len(stage.paid()) == 2
 

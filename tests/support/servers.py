@@ -37,7 +37,8 @@ def postgres():
 def postgres_cluster(*, durable=False):
     """A server that is not running yet, and a function that starts its process, again and again if need be."""
     initdb = programs.require(programs.POSTGRESQL).resolve()
-    with tempfile.TemporaryDirectory(prefix="recovery-postgres-") as name:
+    within = "/tmp" if os.geteuid() == 0 else None  # `nobody` may not enter a TMPDIR of root's.
+    with tempfile.TemporaryDirectory(prefix="recovery-postgres-", dir=within) as name:
         folder, password = Path(name), secrets.token_hex(12)
         (folder / "password").write_text(password)
         options = {"cwd": folder, "env": os.environ | {"LC_ALL": "C"}, **_unprivileged(folder, folder / "password")}
