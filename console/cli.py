@@ -24,7 +24,7 @@ COMMANDS = {
     "import": Command("store the runs in some files"),
     "runs": Command("report on the stored runs"),
     "policy": Command("load the policy that runs are held to"),
-    "user": Command("add a user, or change a password"),
+    "user": Command("add, unlock or deactivate a user, or change how they sign in"),
     "token": Command("add, list or revoke the tokens of agents and scripts"),
     "webhook": Command("add, list or remove webhooks, or show their delivery log"),
     "audit": Command("check the sealed log, print its key or its head, or change its key"),

@@ -12,6 +12,7 @@ from django.core.handlers.wsgi import WSGIHandler
 from gunicorn.app.base import BaseApplication
 
 from console import gunicorn_options, workers
+from console.exposure import refuse_if_unsafe
 from console.logs import JsonFormatter
 from console.management import django_started
 from console.schema import prepare_store
@@ -39,6 +40,8 @@ def main(argv: list[str]) -> int:
     if not 1 <= given.processes <= MAX_PROCESSES:
         raise BadInput(f"--processes must be from 1 to {MAX_PROCESSES}")
     host, port = parse_bind(given.bind)
+    with django_started():
+        refuse_if_unsafe(host)
     listener = _listen(host, port)
     host = LOOPBACK_OF_WILDCARD.get(host, host)
     with django_started():  # Leaving this block closes the connections, which must not cross gunicorn's fork.

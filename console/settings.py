@@ -1,8 +1,9 @@
 """Settings for every way of running the console. docs/running.md lists the environment variables."""
 
+from datetime import timedelta
 from pathlib import Path
 
-from console import environment, logs, mail
+from console import environment, logs, mail, security
 
 RECOVERY_HOME = environment.home()
 RECOVERY_SWEEP_SECONDS = environment.seconds("RECOVERY_SWEEP_SECONDS", default=2)
@@ -26,13 +27,26 @@ EMAIL_TIMEOUT = 15
 DEBUG = environment.flag("RECOVERY_DEBUG")
 SECRET_KEY = environment.secret_key(RECOVERY_HOME)
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *environment.words("RECOVERY_ALLOWED_HOSTS")]
-CSRF_TRUSTED_ORIGINS = environment.words("RECOVERY_CSRF_ORIGINS")
+RECOVERY_CSRF_ORIGINS = environment.words("RECOVERY_CSRF_ORIGINS")
+CSRF_TRUSTED_ORIGINS = [*RECOVERY_CSRF_ORIGINS]
+if RECOVERY_BASE_URL:
+    ALLOWED_HOSTS.append(security.host_of(RECOVERY_BASE_URL))
+    CSRF_TRUSTED_ORIGINS.append(RECOVERY_BASE_URL)
+
+RECOVERY_PROXIES = security.proxies()
+RECOVERY_PRODUCTION = security.switch("RECOVERY_PRODUCTION")
+if RECOVERY_PRODUCTION:
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_HSTS_SECONDS = 365 * 86_400
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 DATABASES = {"default": environment.database(RECOVERY_HOME)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
     "recovery",
+    "console.apps.Axes",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",
@@ -51,7 +65,7 @@ MIDDLEWARE = [
     "csp.middleware.CSPMiddleware",
     "recovery.api.problems.middleware",
     "console.requests.NeedsTheStore",
-    "django.contrib.sessions.middleware.SessionMiddleware",
+    "recovery.web.signing_in.sessions.Middleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -97,8 +111,6 @@ WHITENOISE_USE_FINDERS = True  # Serve the files where they lie, with no collect
 
 AUTH_USER_MODEL = "recovery.User"
 LOGIN_URL = "login"
-LOGIN_REDIRECT_URL = "home"
-LOGOUT_REDIRECT_URL = "login"
 SESSION_COOKIE_NAME = "recovery_session"  # Cookies ignore ports, so Django's default collides with other local apps.
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
@@ -106,6 +118,29 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
     {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
 ]
+RECOVERY_REQUIRE_TOTP = security.switch("RECOVERY_REQUIRE_TOTP")
+RECOVERY_SESSION_IDLE = security.period("RECOVERY_SESSION_IDLE_MINUTES", timedelta(minutes=1), default=120)
+RECOVERY_SESSION_LIFE = security.period("RECOVERY_SESSION_HOURS", timedelta(hours=1), default=12)
+SESSION_COOKIE_AGE = int(RECOVERY_SESSION_IDLE.total_seconds())
+
+AXES_FAILURE_LIMIT = environment.count("RECOVERY_LOCKOUT_FAILURES", default=5)
+AXES_COOLOFF_TIME = security.period("RECOVERY_LOCKOUT_MINUTES", timedelta(minutes=1), default=15)
+AXES_HANDLER = "recovery.web.signing_in.lockout.Handler"
+AXES_CLIENT_IP_CALLABLE = "recovery.web.signing_in.addresses.client_address"
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_USERNAME_FORM_FIELD = "username"
+AXES_RESET_ON_SUCCESS = True
+AXES_DISABLE_ACCESS_LOG = True  # The audit log has the sign-ins.
+
+RECOVERY_OIDC = security.provider()
+if RECOVERY_OIDC:
+    INSTALLED_APPS += [
+        "console.apps.AllauthAccount",
+        "allauth.socialaccount",
+        "allauth.socialaccount.providers.openid_connect",
+    ]
+    SOCIALACCOUNT_ADAPTER = "recovery.web.signing_in.oidc.Adapter"
+    SOCIALACCOUNT_PROVIDERS = security.allauth_providers()
 
 # Django REST framework exempts its views from LoginRequiredMiddleware, so they need a default of their own.
 REST_FRAMEWORK = {
@@ -149,6 +184,7 @@ LOGGING = {
     "loggers": {
         # Django's own handlers drop a 500's traceback unless DEBUG is on.
         "django": {"handlers": [], "level": "WARNING"},
+        "axes": {"level": "ERROR"},
         "django.request": {"level": "ERROR"},
         "console.requests": {"level": "INFO" if RECOVERY_JSON_LOGS else "WARNING"},
         "psycopg": {"level": "ERROR"},  # Whoever wanted the connection reports the failure.

@@ -1,9 +1,14 @@
 """The product's settings, with what makes tests quick. conftest.py prepares the environment first."""
 
+from datetime import timedelta
+
 from console.settings import *  # noqa: F403
 from console.settings import DATABASES, RECOVERY_HOME
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Tests move the clock by days under a signed-in visitor.
+RECOVERY_SESSION_IDLE = RECOVERY_SESSION_LIFE = timedelta(days=365)
+SESSION_COOKIE_AGE = int(RECOVERY_SESSION_IDLE.total_seconds())
 WHITENOISE_AUTOREFRESH = True  # Otherwise every test client lists all static files first.
 
 _database = DATABASES["default"]

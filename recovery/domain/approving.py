@@ -34,7 +34,7 @@ def why_not_answer(action: Action) -> Refused | None:
 
 
 def why_not_grant(action: Action, *names: str, renew: bool) -> Refused | None:
-    """`names` are the approver's user name and email."""
+    """`names` are all by which the approver is known."""
     approval = open_to_approver(action)
     if not approval:
         return why_not_answer(action)

@@ -1,4 +1,4 @@
-from recovery.models.accounts import Actor, Role, RoleAssignment, SetupLink, User
+from recovery.models.accounts import Actor, Authenticator, Role, RoleAssignment, SetupLink, User
 from recovery.models.audit import AuditEntry, Head, Leaf, Log, Opening, Unsealed
 from recovery.models.bulk import BulkItem, BulkJob
 from recovery.models.decisions import Claim, IssuedGrant, Proposal
@@ -20,6 +20,7 @@ __all__ = [
     "Action",
     "Actor",
     "AuditEntry",
+    "Authenticator",
     "BulkItem",
     "BulkJob",
     "Channel",

@@ -33,11 +33,17 @@ class Actor:
     email: str = ""
     user_id: int | None = None
     token: str = ""  # The name of the token that it came by, if any.
+    other_names: tuple[str, ...] = ()
 
     @classmethod
     def system(cls, name: str, *roles: Role) -> "Actor":
         """The console itself, or someone with a shell on its machine. No user name can hold a space."""
         return cls(name, frozenset((role.value, ALL_WORKFLOWS) for role in roles))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """All by which a run may name it as its owner."""
+        return self.name, self.email, *self.other_names
 
     def has(self, role: Role, workflow: str = ALL_WORKFLOWS) -> bool:
         if role in DECIDING_ROLES and is_trial(workflow):
@@ -79,7 +85,10 @@ class User(AbstractBaseUser):
     is_active = models.BooleanField(default=True)
     sees_arguments = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
-    deactivations = models.PositiveIntegerField(default=0)
+    sessions_ended = models.PositiveIntegerField(default=0)
+    by_provider = models.BooleanField(default=False)
+    identity = models.TextField(blank=True, default="")  # At the provider. Empty until the first sign-in there.
+    other_names = models.JSONField(default=list, blank=True)  # Names and addresses that the provider has given.
 
     objects = UserManager()
 
@@ -87,17 +96,28 @@ class User(AbstractBaseUser):
     EMAIL_FIELD = "email"
 
     class Meta:
-        # A run's owner is matched by name whatever its case, so two names must not differ by case alone.
-        constraints = [models.UniqueConstraint(Lower("username"), name="one_user_per_name")]
+        constraints = [
+            # A run's owner is matched by name whatever its case, so two names must not differ by case alone.
+            models.UniqueConstraint(Lower("username"), name="one_user_per_name"),
+            models.UniqueConstraint(
+                fields=["identity"], condition=~models.Q(identity=""), name="one_user_per_identity"
+            ),
+        ]
 
     def get_session_auth_hash(self) -> str:
         """A session from before a deactivation must not come back to life with the account."""
-        return f"{super().get_session_auth_hash()}{self.deactivations or ''}"
+        return f"{super().get_session_auth_hash()}{self.sessions_ended or ''}"
+
+    @property
+    def has_authenticator(self) -> bool:
+        return hasattr(self, "authenticator")
 
     @cached_property
     def actor(self) -> Actor:
         roles = frozenset(self.roles.values_list("role", "workflow")) if self.is_active else frozenset()
-        return Actor(self.username, roles, self.sees_arguments, self.email, self.pk)
+        return Actor(
+            self.username, roles, self.sees_arguments, self.email, self.pk, other_names=tuple(self.other_names)
+        )
 
 
 class RoleAssignment(models.Model):
@@ -107,6 +127,15 @@ class RoleAssignment(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["user", "role", "workflow"], name="each_role_once")]
+
+
+class Authenticator(models.Model):
+    """A local account's second step. The database alone gives away neither the secret nor a recovery code."""
+
+    user = models.OneToOneField(User, models.CASCADE, related_name="authenticator")
+    encrypted_secret = models.TextField()
+    last_step = models.BigIntegerField()  # Of the last code accepted, which must not work again.
+    recovery_hashes = models.JSONField(default=list)
 
 
 class SetupLink(models.Model):

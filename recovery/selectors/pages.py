@@ -128,4 +128,4 @@ def policy_in_force() -> list[tuple[PolicyVersion, list[str]]]:
 
 
 def users() -> QuerySet[User]:
-    return User.objects.prefetch_related("roles").order_by("-is_active", "username")
+    return User.objects.select_related("authenticator").prefetch_related("roles").order_by("-is_active", "username")

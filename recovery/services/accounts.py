@@ -2,12 +2,13 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import F
 
 from recovery.domain import fields
 from recovery.domain.errors import BadInput, Refused
@@ -42,6 +43,7 @@ def add_user(
         user = User(username=User.normalize_username(name.strip()), email=email.strip(), sees_arguments=sees_arguments)
         if User.objects.filter(username__iexact=user.username).exists():
             raise BadInput(f"there is already a user named {user.username}")
+        _require_a_role(held)
         _set_password(user, password)
         _set_roles(user, dict.fromkeys(held, workflows))
         detail = {"user": user.username, "roles": held, "workflows": workflows, "sees_arguments": sees_arguments}
@@ -62,28 +64,50 @@ def change_user(
 ) -> bool:
     """`seen` is the digest of the `access_of` that the admin saw. False if nothing changes."""
     with audit.refusals_logged("user.changed", actor, {"user": name}):
-        user = _locked_for(actor, name)
+        user = locked_user(actor, name)
         before = access_of(user)
         if seen != digest(before):
             raise Refused("changed", f"Someone has changed {user} since you opened the page. This is how it stands.")
-        user.email, user.sees_arguments = email.strip(), sees_arguments
-        _save(user)
-        _set_roles(user, roles)
-        after = access_of(user)
-        if changed := {key: {"from": before[key], "to": after[key]} for key in after if before[key] != after[key]}:
-            _keep_an_admin(user, was_admin=Role.ADMIN in before["roles"])
-            audit.record("user.changed", actor, {"user": user.username, **changed, "unassigned": _unassign(user)})
-        return bool(changed)
+        require_local(user)
+        _require_a_role(roles)
+        set_access(user, email=email, roles=roles, sees_arguments=sees_arguments)
+        _keep_an_admin(user, was_admin=Role.ADMIN in before["roles"])
+        return record_change(actor, user, before)
+
+
+def set_access(user: User, *, email: str, roles: Mapping[Role, Sequence[str]], sees_arguments: bool) -> None:
+    user.email, user.sees_arguments = email.strip(), sees_arguments
+    _save(user)
+    _set_roles(user, roles)
+
+
+def record_change(actor: Actor, user: User, before: JsonObject, **more: object) -> bool:
+    after = access_of(user)
+    if changed := {key: {"from": before[key], "to": after[key]} for key in after if before[key] != after[key]}:
+        audit.record("user.changed", actor, {"user": user.username, **changed, **more, "unassigned": _unassign(user)})
+    return bool(changed)
+
+
+def require_local(user: User) -> None:
+    if user.by_provider:
+        reason = f"`{user}` signs in through the provider, which keeps their password and groups."
+        raise Refused("by_provider", reason)
+
+
+def end_sessions(user: User) -> None:
+    User.objects.filter(pk=user.pk).update(sessions_ended=F("sessions_ended") + 1)
+    user.refresh_from_db(fields=["sessions_ended"])
 
 
 def deactivate(*, actor: Actor, name: str) -> None:
     """Ends the user's sessions and tokens for good, and gives their items back to the queues."""
     with audit.refusals_logged("user.deactivated", actor, {"user": name}):
-        user = _locked_for(actor, name)
+        user = locked_user(actor, name)
         if not user.is_active:
             return
-        user.is_active, user.deactivations = False, user.deactivations + 1
+        user.is_active = False
         user.save()
+        end_sessions(user)
         _keep_an_admin(user, was_admin=user.roles.filter(role=Role.ADMIN).exists())
         for token in user.tokens.filter(revoked_at=None):
             revoke_token(actor=actor, name=token.name)
@@ -92,12 +116,12 @@ def deactivate(*, actor: Actor, name: str) -> None:
 
 def reactivate(*, actor: Actor, name: str) -> None:
     with audit.refusals_logged("user.reactivated", actor, {"user": name}):
-        user = _locked_for(actor, name)
+        user = locked_user(actor, name)
         if User.objects.filter(pk=user.pk, is_active=False).update(is_active=True):
             audit.record("user.reactivated", actor, {"user": user.username})
 
 
-def _locked_for(actor: Actor, name: str) -> User:
+def locked_user(actor: Actor, name: str) -> User:
     actor.require(Role.ADMIN)
     lock_job("users")  # Two admins must not each remove the other.
     if not (user := User.objects.filter(username__iexact=name.strip()).first()):
@@ -105,9 +129,12 @@ def _locked_for(actor: Actor, name: str) -> User:
     return user
 
 
-def _set_roles(user: User, roles: Mapping[Role, Sequence[str]]) -> None:
+def _require_a_role(roles: Collection[Role]) -> None:
     if not roles:
         raise BadInput("give the user at least one role")
+
+
+def _set_roles(user: User, roles: Mapping[Role, Sequence[str]]) -> None:
     user.roles.all().delete()
     for role, workflows in roles.items():
         # What an admin sets up belongs to no one workflow.
@@ -139,6 +166,7 @@ def set_password(*, actor: Actor, name: str, password: str) -> User:
             actor.require(Role.ADMIN)
         if not user:
             raise BadInput(f"there is no user named {name}")
+        require_local(user)
         _set_password(user, password)
         audit.record("user.password_set", actor, {"user": user.username})
         return user

@@ -23,8 +23,8 @@ def grant_approval(
     """Approve one attempt with today's arguments. With `renew`, a lapsed request is renewed in the same step."""
     with deciding("approval.granted", actor, Role.APPROVER, run, version) as decision:
         action = decision.action(key)
-        refuse_if(why_not_grant(action, actor.name, actor.email, renew=renew))
-        if action.run.is_owner(actor.name, actor.email):
+        refuse_if(why_not_grant(action, *actor.names, renew=renew))
+        if action.run.is_owner(*actor.names):
             decision.confirm_alone(confirmation)
         body = {
             "action": key,

@@ -3,13 +3,38 @@
 from typing import Any
 
 from django import forms
+from django.contrib.auth.forms import UsernameField
 
 PASSWORD_HINT = "At least 10 characters, and not a common one."
+NOT_CURRENT = "That is not your current password."
 
 
 def new_password(label: str, hint: str = "") -> forms.CharField:
     widget = forms.PasswordInput({"autocomplete": "new-password"})
     return forms.CharField(label=label, strip=False, widget=widget, help_text=hint)
+
+
+def current_password(label: str) -> forms.CharField:
+    return forms.CharField(label=label, strip=False, widget=forms.PasswordInput({"autocomplete": "current-password"}))
+
+
+def one_time_code(*, autofocus: bool) -> forms.CharField:
+    attributes = {"autocomplete": "one-time-code", "autocapitalize": "none", "autofocus": autofocus}
+    return forms.CharField(label="Code", max_length=40, widget=forms.TextInput(attributes))
+
+
+class SignInForm(forms.Form):
+    username = UsernameField(label="User name", max_length=150, widget=forms.TextInput({"autofocus": True}))
+    password = current_password("Password")
+
+
+class CodeForm(forms.Form):
+    code = one_time_code(autofocus=True)
+
+
+class ProofForm(forms.Form):
+    current = current_password("Your password")
+    code = one_time_code(autofocus=False)
 
 
 class AccountForm(forms.Form):
@@ -27,9 +52,7 @@ class SetupForm(AccountForm):
 
 
 class PasswordForm(forms.Form):
-    current = forms.CharField(
-        label="Current password", strip=False, widget=forms.PasswordInput({"autocomplete": "current-password"})
-    )
+    current = current_password("Current password")
     password = new_password("New password", PASSWORD_HINT)
     repeated = new_password("New password again")
 

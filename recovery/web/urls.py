@@ -1,6 +1,5 @@
 """Runs and actions are addressed by row id, because their names may hold anything."""
 
-from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import path
 from django.views.decorators.http import require_safe
 
@@ -16,6 +15,7 @@ from recovery.web.views import (
     overview,
     policy,
     runs,
+    sign_in,
     sources,
     teamwork,
     tokens,
@@ -33,8 +33,7 @@ urlpatterns = [
     *teamwork.routes,
     *bulk.routes,
     *drills.routes,
-    path("login/", LoginView.as_view(template_name="accounts/login.html"), name="login"),
-    path("logout/", LogoutView.as_view(), name="logout"),
+    *sign_in.routes,
     path("setup/<str:token>/", accounts.setup, name="setup"),
     path("password/", accounts.password, name="password"),
     path("counts/", lists.counts, name="counts"),

@@ -24,6 +24,8 @@ LABELS = {
     "authoritative": "Authoritative read",
     "control": "Control read",
     "kept": "Still kept",
+    "user.signed_in": "Sign-in",
+    "user.signed_out": "Sign-out",
 }
 
 _TONES = {

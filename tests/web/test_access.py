@@ -36,7 +36,7 @@ def test_every_decision_is_covered_here(addresses):
 
 def test_every_page_needs_a_login(db):
     for route in urlpatterns:
-        if route.name not in ("login", "setup", "logout"):
+        if route.name not in ("login", "setup", "logout", "second_step", "provider", "openid_connect_callback"):
             path = reverse(route.name, args=[1] * len(route.pattern.converters))
             assert Visitor().client.get(path).url == f"/login/?next={path}"
 

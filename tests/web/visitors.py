@@ -6,6 +6,8 @@ from django.contrib.auth import get_user_model
 from django.test import Client
 from django.urls import reverse
 
+from recovery.web.signing_in import sessions
+
 
 class Page(HTMLParser):
     def __init__(self, visitor, response):
@@ -50,6 +52,8 @@ class Visitor:
         self.client = Client()
         if actor:
             self.client.force_login(get_user_model().objects.get(pk=actor.user_id))
+            sessions.renew(session := self.client.session)
+            session.save()
 
     def open(self, name, subject=None, **query):
         return Page(self, self.client.get(address(name, subject), query, follow=True))

@@ -184,9 +184,9 @@ def granting(subject: Subject, sight: Sight) -> None:
     if action.attempts:
         sight.cautions.append("It has been sent before.")
     sight.cautions += [f"Flagged: {flag.reason}." for flag in action.flags.values()]
-    sight.alone = action.run.is_owner(actor.name, actor.email)
+    sight.alone = action.run.is_owner(*actor.names)
     sight.basis = digest([sight.basis, msgspec.to_builtins(sight.changes), sight.cautions])
-    refuse_if(why_not_grant(action, actor.name, actor.email, renew=sight.renew))
+    refuse_if(why_not_grant(action, *actor.names, renew=sight.renew))
 
 
 def seconding(subject: Subject, sight: Sight) -> None:

@@ -27,6 +27,6 @@ def pane(actor: Actor, row: models.Action, view: RunView, query: QueryDict) -> C
         "policy_change": approval and pages.policy_change_since(view, approval.opened_at),
         "cannot_decide": actor.why_not_decide(Role.APPROVER, row.workflow),
         "cannot_answer": why_not_answer(action),
-        "cannot_grant": why_not_grant(action, actor.name, actor.email, renew=lapsed),
-        "own_run": run.is_owner(actor.name, actor.email),
+        "cannot_grant": why_not_grant(action, *actor.names, renew=lapsed),
+        "own_run": run.is_owner(*actor.names),
     }

@@ -3,7 +3,7 @@
 from typing import cast
 
 from django.contrib import messages
-from django.contrib.auth import login, update_session_auth_hash
+from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -13,7 +13,9 @@ from django.views.decorators.http import require_http_methods
 from recovery.domain.errors import BadInput, Refused
 from recovery.models import User
 from recovery.services import accounts
-from recovery.web.forms import PasswordForm, SetupForm
+from recovery.web.forms import NOT_CURRENT, PasswordForm, SetupForm
+from recovery.web.signing_in import lockout
+from recovery.web.views.sign_in import after_password
 
 
 @login_not_required
@@ -25,8 +27,7 @@ def setup(request: HttpRequest, token: str) -> HttpResponse:
     form = SetupForm(request.POST or None)
     if form.is_valid():
         try:
-            login(request, accounts.create_first_admin(token=token, **form.cleaned_data))
-            return redirect("home")
+            return after_password(request, accounts.create_first_admin(token=token, **form.cleaned_data), "/")
         except (BadInput, Refused) as error:
             form.add_error(None, str(error))
     return render(request, "accounts/setup.html", {"form": form}, status=400 if form.errors else 200)
@@ -35,8 +36,13 @@ def setup(request: HttpRequest, token: str) -> HttpResponse:
 @require_http_methods(["GET", "POST"])
 def password(request: HttpRequest) -> HttpResponse:
     user, form = cast(User, request.user), PasswordForm(request.POST or None)
-    if form.is_valid() and not user.check_password(form.cleaned_data["current"]):
-        form.add_error("current", "That is not your current password.")
+    if user.by_provider:
+        return render(request, "accounts/by_provider.html")
+    if form.is_valid():
+        try:
+            lockout.check_password(request, user.username, form.cleaned_data["current"], NOT_CURRENT)
+        except Refused as refusal:
+            form.add_error("current", refusal.reason)
     if form.is_valid():
         try:
             user = accounts.set_password(actor=user.actor, name=user.username, password=form.cleaned_data["password"])

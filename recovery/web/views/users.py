@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.http import Http404, HttpRequest, HttpResponse
@@ -11,7 +12,7 @@ from django.views.decorators.http import require_http_methods
 from recovery.domain.errors import BadInput, Refused
 from recovery.models import Role, User
 from recovery.selectors import pages
-from recovery.services import accounts
+from recovery.services import accounts, authenticators, identities, sign_ins
 from recovery.web.admin_forms import AccessForm, NewPasswordForm, UserForm
 from recovery.web.http import Context, actor_of, page_of, require_anywhere, status_of
 
@@ -60,12 +61,35 @@ def _reactivate(request: HttpRequest, person: User, context: Context) -> str:
     return f"Reactivated {person}, who can sign in again."
 
 
+def _unlock(request: HttpRequest, person: User, context: Context) -> str:
+    return f"Unlocked {sign_ins.unlock(actor=actor_of(request), name=person.username)}."
+
+
+def _reset_authenticator(request: HttpRequest, person: User, context: Context) -> str:
+    authenticators.reset(actor=actor_of(request), name=person.username)
+    return f"Removed the authenticator of {person}, and ended their sessions."
+
+
+def _move_to_provider(request: HttpRequest, person: User, context: Context) -> str:
+    identities.move_to_provider(actor=actor_of(request), name=person.username)
+    return f"The account goes to whoever next signs in through the provider as {person.email}."
+
+
+def _make_local(request: HttpRequest, person: User, context: Context) -> str:
+    identities.make_local(actor=actor_of(request), name=person.username)
+    return f"Made {person} a local account. Set its password."
+
+
 # Each gives what to tell the admin, or None if its form has errors.
 _CHANGES: dict[str, Callable[[HttpRequest, User, Context], str | None]] = {
     "access": _change,
     "password": _set_password,
     "deactivate": _deactivate,
     "reactivate": _reactivate,
+    "unlock": _unlock,
+    "reset_authenticator": _reset_authenticator,
+    "move_to_provider": _move_to_provider,
+    "make_local": _make_local,
 }
 
 
@@ -88,5 +112,11 @@ def user(request: HttpRequest, pk: int) -> HttpResponse:
             return redirect("user", pk) if still_admin else redirect("home")
     require_anywhere(request, Role.ADMIN)
     blank = {"access": AccessForm(accounts.access_of(person)), "password": NewPasswordForm()}
-    shown = {"section": "users", "person": person, "tokens": person.tokens.filter(revoked_at=None).count()}
+    shown = {
+        "section": "users",
+        "person": person,
+        "tokens": person.tokens.filter(revoked_at=None).count(),
+        "locked_until": sign_ins.locked_until(person),
+        "provider": settings.RECOVERY_OIDC,
+    }
     return render(request, "admin/user.html", blank | context | shown, status=status)

@@ -1,0 +1,1 @@
+"""Signing in: sessions, lock-outs and the OpenID Connect provider."""
