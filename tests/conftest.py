@@ -149,7 +149,11 @@ def console(tmp_path):
 @pytest.fixture
 def world(db, tmp_path):
     """A console whose clock stands still at `journals.LATER` until a test moves it."""
+    from recovery.services import setbacks
     from tests.support.world import World
 
     with time_machine.travel(journals.LATER, tick=False) as clock:
         yield World(tmp_path, clock)
+    set_aside = list(setbacks._until)
+    setbacks._until.clear()
+    assert not set_aside, "the sweep only logs that it could not derive these runs"

@@ -1,11 +1,14 @@
 """The terms by which a run or an action can be found: each value whole, and the ids and numbers inside it."""
 
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from recovery.domain.actions import Action
-from recovery.domain.values import MASK, Json
+from recovery.domain.receipts import Receipt
+from recovery.domain.runs import Run
+from recovery.domain.values import MASK, NOT_STORED, Json
 
 MAX_TERM_LENGTH = 200
 MAX_TERMS = 40  # For an action's arguments, and again for its receipts and for its names.
@@ -19,7 +22,7 @@ _has_digit = re.compile(r"\d").search
 def whole(text: str) -> str:
     """Empty if it cannot be a term."""
     term = " ".join(text.casefold().split()) if len(text) <= MAX_TERM_LENGTH else ""
-    return term if term.isprintable() and term != MASK else ""
+    return term if term.isprintable() and term not in (MASK, NOT_STORED) else ""
 
 
 def parts(text: str) -> list[str]:
@@ -36,20 +39,31 @@ def terms_of(texts: Iterable[str | None]) -> list[str]:
     return [term for term in found if term][:MAX_TERMS]
 
 
+def run_terms(run: Run) -> list[str]:
+    return terms_of([run.name, run.owner])
+
+
 def action_terms(action: Action) -> dict[str, bool]:
     """Each with whether it is private: known only from arguments or a receipt."""
-    plans = [action.plan, *(attempt.plan for attempt in reversed(action.attempts))]
-    receipts = [each.value for attempt in action.attempts for each in (*attempt.receipts, *attempt.reported)]
+    receipts = [each.value for each in _receipts(action)]
     private = [*terms_of(_values(action.plan.arguments)), *terms_of(_values(receipts))]
-    handles = (whole(each) for plan in plans[:MAX_TERMS] for each in (plan.stamp, plan.call_id) if each)
-    return dict.fromkeys(private, True) | dict.fromkeys([*terms_of([action.key]), *filter(None, handles)], False)
+    public = [*terms_of([action.key]), *filter(None, map(whole, _handles(action)))]
+    return dict.fromkeys(private, True) | dict.fromkeys(public, False)
 
 
 def terms_basis(action: Action) -> str:
     """Changes when its terms may have, and is much cheaper to make than they are."""
-    plan, receipts = action.plan, sum(len(each.receipts) + len(each.reported) for each in action.attempts)
-    said = len(action.rulings) if receipts else 0
-    return f"{plan.arguments_digest[:12]} {(plan.stamp or '')[-8:]!a} {len(action.attempts)} {receipts} {said}"
+    sources = action.plan.arguments_digest, _handles(action), [each.record.digest for each in _receipts(action)]
+    return f"{zlib.crc32(ascii(sources).encode()):x}"
+
+
+def _handles(action: Action) -> list[str]:
+    plans = [action.plan, *(attempt.plan for attempt in reversed(action.attempts))]
+    return [each for plan in plans[:MAX_TERMS] for each in (plan.stamp, plan.call_id) if each]
+
+
+def _receipts(action: Action) -> list[Receipt]:
+    return [each for attempt in action.attempts for each in (*attempt.receipts, *attempt.reported)]
 
 
 def _values(value: Json) -> Iterator[str]:

@@ -15,6 +15,7 @@ JsonObject = dict[str, Any]
 
 MAX_DEPTH = 64
 MASK = "[masked]"
+NOT_STORED = "[not stored]"
 
 _PLAIN = frozenset({str, int})
 _encode = msgspec.json.Encoder(order="sorted").encode

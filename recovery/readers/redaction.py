@@ -10,12 +10,11 @@ from recovery.domain.errors import BadInput
 from recovery.domain.journal_format import OBSERVATIONS, WORKER_RECORDS
 from recovery.domain.policy import WorkflowPolicy
 from recovery.domain.records import Own, Record
-from recovery.domain.values import Json, JsonObject, same
+from recovery.domain.values import NOT_STORED, Json, JsonObject, same
 from recovery.readers.masker import Masker
 from recovery.readers.secret_names import secret_keys
 from recovery.readers.text import printable
 
-NOT_STORED = "[not stored]"
 _LONGEST_CAUSE = 800
 
 T = TypeVar("T")

@@ -1,9 +1,11 @@
 """Each destination's health, and what waits to be read there."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
+from django.db import connection
 from django.db.models import Count, Min, Q, QuerySet
 from django.utils import timezone
 
@@ -41,6 +43,21 @@ def due(model: type[E], name: str, now: datetime) -> QuerySet[E]:
     """Those that nobody has taken."""
     taken = live_slots(name, now).values("lease")
     return model.objects.filter(destination=name, due_at__lte=now).exclude(lease__in=taken).order_by("due_at")
+
+
+def with_errands_due(names: Collection[str], now: datetime) -> set[str]:
+    """In one query however many there are, and from one entry of an index for each."""
+    if not names:
+        return set()
+    tables = (model._meta.db_table for model in (Lookup, ProbeErrand))
+    tests = " OR ".join(
+        f"(SELECT MIN(due_at) FROM {t} WHERE destination = column1 AND due_at IS NOT NULL) <= %s" for t in tables
+    )
+    with connection.cursor() as cursor:
+        time = connection.ops.adapt_datetimefield_value(now)
+        listed = ", ".join(["(%s)"] * len(names))
+        cursor.execute(f"SELECT column1 FROM (VALUES {listed}) AS given WHERE {tests}", [*names, time, time])
+        return {name for (name,) in cursor.fetchall()}
 
 
 def state_of(destination: Destination) -> DestinationState:

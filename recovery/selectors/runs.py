@@ -63,10 +63,11 @@ def workflows_behind(policy: CurrentPolicy) -> list[str]:
     if not policy.revisions:
         return []
     pairs = ", ".join(["(%s, %s)"] * len(policy.revisions))
-    behind = f"SELECT 1 FROM {Run._meta.db_table} WHERE workflow = given.column1 AND policy_revision < given.column2"
+    # MIN reads one entry of an index. For EXISTS, a planner with old statistics may scan the table.
+    oldest = f"SELECT MIN(policy_revision) FROM {Run._meta.db_table} WHERE workflow = given.column1"
     with connection.cursor() as cursor:
         values = [value for workflow in policy.revisions for value in (workflow, policy.revision(workflow))]
-        cursor.execute(f"SELECT column1 FROM (VALUES {pairs}) AS given WHERE EXISTS ({behind})", values)
+        cursor.execute(f"SELECT column1 FROM (VALUES {pairs}) AS given WHERE ({oldest}) < column2", values)
         return [workflow for (workflow,) in cursor.fetchall()]
 
 

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 
 import msgspec
-from django.utils import timezone
 
 from recovery import models
 from recovery.domain import fields
 from recovery.domain.answers import Instruction
 from recovery.domain.briefing import Briefing, brief
-from recovery.domain.claims import Offer, grant_for_workers, offer_of, offered_grant, parse_report, why_claim_fails
+from recovery.domain.claims import Offer, grant_for_workers, parse_report, why_claim_fails
 from recovery.domain.decisions import no_grant, why_not_yet
 from recovery.domain.errors import Refused
 from recovery.domain.grants import Grant, GrantKind
@@ -18,15 +17,13 @@ from recovery.domain.records import Own
 from recovery.domain.report import verdict_report
 from recovery.domain.trial_policy import MARK
 from recovery.domain.values import JsonObject
-from recovery.selectors.lineages import Lineages
 from recovery.selectors.policy import current_policy
 from recovery.services import audit
 from recovery.services.deciding import MAX_REASON_LENGTH, Decision, refuse_if
 from recovery.services.handoff import fail_claim
 from recovery.services.live import Sender
+from recovery.services.offers import offers_among
 from recovery.services.store import Store
-
-MAX_OFFERS = 20
 
 
 def waiting_grants(*, sender: Sender, workflows: Sequence[str] = (), version: str | None = None) -> list[Offer]:
@@ -45,15 +42,7 @@ def waiting_grants(*, sender: Sender, workflows: Sequence[str] = (), version: st
         rules = policy.rules.workflows.items()
         others = [name for name, each in rules if each.versions is not None and not each.allows_version(version)]
         waiting = waiting.exclude(workflow__in=others)
-    found = list(waiting.order_by("since", "id").values_list("workflow", "name")[:MAX_OFFERS])
-    offers = {}
-    for workflow in {workflow for workflow, _ in found}:
-        lineages = Lineages(workflow, now=timezone.now(), policy=policy)
-        lineages.include(name for each, name in found if each == workflow)
-        for name, assessment in lineages.assess().items():
-            if grant := offered_grant(assessment):
-                offers[workflow, name] = offer_of(assessment, grant)
-    return [offers[place] for place in found if place in offers]
+    return offers_among(waiting, policy)
 
 
 def claim_grant(*, sender: Sender, grant: str, report: JsonObject) -> tuple[Briefing, Hold]:

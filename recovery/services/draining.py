@@ -11,7 +11,7 @@ from recovery import destinations
 from recovery.domain.pacing import Health
 from recovery.domain.policy import Destination, Policy
 from recovery.models import DestinationState, Lookup, ProbeErrand
-from recovery.selectors.destinations import due
+from recovery.selectors.destinations import due, with_errands_due
 from recovery.selectors.policy import current_policy
 from recovery.services import counters, lookups, probes
 from recovery.services.turns import Turn, free_slots, lock_state
@@ -29,12 +29,14 @@ def wake_destinations() -> list[str]:
     if dropped := states.keys() - named.keys():
         # Nothing could end the pause of a destination that policy no longer has.
         DestinationState.objects.filter(name__in=dropped).delete()
+    wanted = with_errands_due(named, now)
     for name, destination in named.items():
         state = states.get(name) or DestinationState()
         if state.settings != destination.digest:
             with transaction.atomic():
                 state = lock_state(destination)
-        kinds = _kinds_of_errand(state.health, now)
+            wanted.add(name)
+        kinds = _kinds_of_errand(state.health, now) if name in wanted else []
         if waiting := sum(due(kind, name, now)[: destination.concurrency].count() for kind in kinds):
             woken += [name] * min(waiting, free_slots(destination, state.health, now))
     for name in woken:

@@ -23,6 +23,7 @@ from recovery.selectors.policy import current_policy, policy_for
 from recovery.services import audit, counters
 from recovery.services.errands import inquiry_of
 from recovery.services.locks import lock_names, retry_on_deadlock
+from recovery.services.setbacks import set_aside_on_failure
 from recovery.services.store import Store
 from recovery.services.turns import Turn
 from recovery.services.waking import wake
@@ -69,7 +70,8 @@ def look_up(turn: Turn, action_ids: list[int]) -> None:
     for ask, evidence in zip(asks, answers, strict=True):
         if not _is_fault(evidence):
             turn.renew()
-            _keep(turn, ask, evidence)
+            with set_aside_on_failure(ask.lookup.action.workflow, ask.lookup.action.run.name):
+                _keep(turn, ask, evidence)
 
 
 def _is_fault(evidence: Evidence) -> bool:
@@ -82,8 +84,10 @@ def _asks(turn: Turn, action_ids: list[int]) -> list[_Ask]:
     taken = Lookup.objects.filter(pk__in=action_ids).select_related("action__run").defer("action__run__facts")
     for lookup in taken.order_by("due_at"):
         row = lookup.action
-        lineages = Lineages(row.workflow, policy=policy)
-        inquiry, destination = _inquiry(lineages, row), lineages.policy.rules.destination_of(row.workflow, row.tool)
+        lineages, inquiry = Lineages(row.workflow, policy=policy), None
+        with set_aside_on_failure(row.workflow, row.run.name):
+            inquiry = _inquiry(lineages, row)
+        destination = lineages.policy.rules.destination_of(row.workflow, row.tool)
         if inquiry and destination and policy.rules.destinations.get(destination.name) == turn.destination:
             revision = lineages.policy.revision(row.workflow)
             asks.append(_Ask(lookup, inquiry, inquiry.question(destination.settle), destination, revision))

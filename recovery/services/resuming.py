@@ -5,7 +5,7 @@ from django.db import transaction
 from recovery.domain.claims import resumes_itself
 from recovery.domain.grants import GrantKind
 from recovery.models import Actor, Run
-from recovery.services import audit
+from recovery.services import audit, setbacks
 from recovery.services.deciding import Decision
 from recovery.services.locks import retry_on_deadlock
 from recovery.services.runs import issue_grant
@@ -17,8 +17,9 @@ POLICY = Actor.system("the policy")
 
 def resume_ready_runs() -> None:
     ready = Run.objects.filter(resumes_itself=True).order_by("since", "id")
-    for workflow, name in ready.values_list("workflow", "name")[:RESUMES_PER_SWEEP]:
-        _resume(workflow, name)
+    for workflow, name in setbacks.first_of(ready, RESUMES_PER_SWEEP):
+        with setbacks.set_aside_on_failure(workflow, name):
+            _resume(workflow, name)
 
 
 @retry_on_deadlock

@@ -1,5 +1,6 @@
-"""Deriving again the runs that time or policy has left behind, and rebuilding them all."""
+"""Deriving again the runs that time or policy has left behind."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import repeat
@@ -10,11 +11,15 @@ from django.utils import timezone
 
 from recovery.models import Run
 from recovery.selectors.policy import current_policy
-from recovery.selectors.runs import pages_of_runs, workflows_behind
+from recovery.selectors.runs import workflows_behind
+from recovery.services import setbacks
 from recovery.services.locks import retry_on_deadlock
+from recovery.services.rebuilding import rebuild as rebuild
 from recovery.services.store import Store
 
 RUNS_PER_TRANSACTION = 100
+
+logger = logging.getLogger(__name__)
 
 
 def catch_up(*, batches: int | None = None) -> int:
@@ -22,13 +27,28 @@ def catch_up(*, batches: int | None = None) -> int:
     count = 0
     for behind in _behind():
         for _ in repeat(None) if batches is None else range(batches):
-            found = list(behind.values_list("workflow", "name")[:RUNS_PER_TRANSACTION])
-            count += len(found)
-            for workflow, names in _by_workflow(found).items():
-                derive_again(workflow, names)
+            found = setbacks.first_of(behind, RUNS_PER_TRANSACTION)
+            count += sum(_derive_all_that_can_be(*each) for each in _by_workflow(found).items())
             if len(found) < RUNS_PER_TRANSACTION:
                 break
     return count
+
+
+def _derive_all_that_can_be(workflow: str, names: list[str]) -> int:
+    if len(names) > 1:
+        try:
+            derive_again(workflow, names)
+            return len(names)
+        except setbacks.DATABASE_AWAY:
+            raise
+        except Exception:
+            logger.warning("a batch of runs could not be derived, so each is tried alone")
+    derived = 0
+    for name in names:
+        with setbacks.set_aside_on_failure(workflow, name):
+            derive_again(workflow, [name])
+            derived += 1
+    return derived
 
 
 def _behind() -> Iterator[QuerySet[Run]]:
@@ -37,7 +57,7 @@ def _behind() -> Iterator[QuerySet[Run]]:
     for workflow in workflows_behind(policy):
         yield Run.objects.filter(workflow=workflow, policy_revision__lt=policy.revision(workflow))
     if policy.base_revision:
-        yield Run.objects.filter(policy_revision__lt=policy.base_revision)
+        yield Run.objects.filter(policy_revision__lt=policy.base_revision).order_by("policy_revision")
 
 
 def _by_workflow(runs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
@@ -56,9 +76,3 @@ def derive_again(workflow: str, names: list[str]) -> list[str]:
     store.read_whole(names)
     store.save()
     return store.differences
-
-
-def rebuild() -> Iterator[tuple[int, list[str]]]:
-    """Recompute every derived table, a batch at a time. Yields each batch's count of runs, and its differences."""
-    for workflow, names in pages_of_runs(RUNS_PER_TRANSACTION):
-        yield len(names), derive_again(workflow, names)

@@ -11,7 +11,7 @@ from recovery.domain.assessment import Assessment
 from recovery.domain.records import Own, Record
 from recovery.domain.runs import State
 from recovery.domain.scopes import reported_steps, says_shared
-from recovery.domain.terms import action_terms, terms_of
+from recovery.domain.terms import action_terms, run_terms
 from recovery.domain.times import END_OF_TIME
 from recovery.models import Event
 from recovery.models.statements import chunks, create, fetch, insert, update
@@ -60,7 +60,8 @@ class Tables:
         # An outage puts deadlines off, and coming due early does no harm.
         early = "due_at" in changed and (was := row.__dict__["due_at"]) and was < (values["due_at"] or END_OF_TIME)
         put_off = changed & ({"due_at", "probe_times"} if early else {"probe_times"})
-        if wrong := changed - (put_off if put_off and self.lineages.outages else set()):
+        # `rebuild` compares the terms themselves, and not what they were made from.
+        if wrong := changed - {"terms_basis"} - (put_off if put_off and self.lineages.outages else set()):
             self._note(name, f"{subject} had another {', '.join(sorted(wrong))}")
         for field in changed:
             setattr(row, field, values[field])
@@ -151,7 +152,7 @@ class Tables:
             if "state" in changed and row.state in (State.RUNNING, State.COMPLETED, State.CLOSED):
                 _release(row, changed)
             if "terms_basis" in changed:
-                self.terms += [(term, row.pk, 0, False) for term in terms_of([name, assessment.run.owner])]
+                self.terms += [(term, row.pk, 0, False) for term in run_terms(assessment.run)]
             fields |= changed
             if "probe_times" in changed:
                 schedule_probes(row, self.lineages)

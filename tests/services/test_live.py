@@ -1,4 +1,5 @@
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
@@ -236,6 +237,15 @@ def test_a_workflow_scoped_key_is_one_action_for_every_run(world, worker):
     worker.journal.completed()
     worker.send()
     assert (other.ask().answer, world.counts()) == ("already_done", {})
+
+
+def test_polling_for_grants_assesses_a_run_only_when_it_has_changed(world, worker, django_assert_num_queries):
+    sender = resumed(world, worker).sender
+    offers = claims.waiting_grants(sender=sender)
+    with django_assert_num_queries(2):
+        assert claims.waiting_grants(sender=sender) == offers
+    world.clock.move_to(offers[0].expires_at + timedelta(seconds=1))
+    assert claims.waiting_grants(sender=sender) == []
 
 
 def test_one_process_claims_a_grant_and_gets_the_same_answer_again(world, worker):
