@@ -6,8 +6,6 @@ from django.contrib.auth import get_user_model
 from django.test import Client
 from django.urls import reverse
 
-from recovery.web.signing_in import sessions
-
 
 class Page(HTMLParser):
     def __init__(self, visitor, response):
@@ -51,6 +49,8 @@ class Visitor:
     def __init__(self, actor=None):
         self.client = Client()
         if actor:
+            from recovery.web.signing_in import sessions  # This module is loaded before Django starts.
+
             self.client.force_login(get_user_model().objects.get(pk=actor.user_id))
             sessions.renew(session := self.client.session)
             session.save()

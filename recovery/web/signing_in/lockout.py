@@ -6,6 +6,7 @@ from typing import Any
 
 from axes.handlers.database import AxesDatabaseHandler
 from axes.handlers.proxy import AxesProxyHandler
+from axes.helpers import get_client_username
 from django.conf import settings
 from django.http import HttpRequest
 
@@ -15,9 +16,9 @@ from recovery.services import sign_ins
 from recovery.web.signing_in.addresses import client_address
 
 
-class Handler(AxesDatabaseHandler):  # type: ignore[misc]  # axes has no type hints.
-    def get_failures(self, request: HttpRequest, credentials: dict[str, Any]) -> int:
-        return sign_ins.failures(credentials["username"], client_address(request))
+class Handler(AxesDatabaseHandler):
+    def get_failures(self, request: HttpRequest, credentials: dict[str, Any] | None = None) -> int:
+        return sign_ins.failures(get_client_username(request, credentials), client_address(request))
 
 
 @contextmanager

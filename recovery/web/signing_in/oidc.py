@@ -6,7 +6,7 @@ Imported only when a provider is configured.
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from allauth.core import context
 from allauth.core.exceptions import ImmediateHttpResponse
@@ -18,7 +18,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from recovery.domain.errors import BadInput, Refused
-from recovery.domain.identities import identity_of
+from recovery.domain.identities import Provider, identity_of
 from recovery.services import identities, sign_ins
 from recovery.web.signing_in import sessions
 from recovery.web.signing_in.addresses import client_address
@@ -63,8 +63,9 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]  # allauth's h
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> NoReturn:
         """Ends allauth's part, before it could match an account by email or keep the claims."""
         said, address = sociallogin.account.extra_data, client_address(request)
+        provider = cast(Provider, settings.RECOVERY_OIDC)
         try:
-            identity = identity_of(settings.RECOVERY_OIDC, said.get("id_token", {}), said.get("userinfo", {}))
+            identity = identity_of(provider, said.get("id_token", {}), said.get("userinfo", {}))
         except Refused as refusal:
             _refuse(request, refusal)
         try:
