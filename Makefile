@@ -5,7 +5,7 @@ SOURCE := $(wildcard console recovery examples client/recovery_client benchmarks
 WORKERS ?= 2
 PYTEST := $(BIN)/pytest -q -n $(WORKERS) --dist worksteal
 
-.PHONY: help demo drill stack screenshots test test-slow bench lint format constraints
+.PHONY: help demo drill stack screenshots test test-slow test-install bench lint format constraints
 
 help:
 	@echo "make demo         start the console with interrupted runs to recover"
@@ -14,6 +14,7 @@ help:
 	@echo "make screenshots  take the pictures in docs/images again"
 	@echo "make test         run the tests on SQLite, then the services' tests on PostgreSQL"
 	@echo "make test-slow    run the rest: live agents that are killed, axe on every page, the pages on PostgreSQL"
+	@echo "make test-install install the wheel, the sdist and a git URL in clean environments, and use them"
 	@echo "make bench        measure against the targets; ONLY=name runs one benchmark"
 	@echo "make lint         check style, types, layers and migrations"
 	@echo "make format       fix what ruff can fix"
@@ -38,6 +39,9 @@ test: .venv/installed-dev
 test-slow: .venv/installed-dev
 	$(PYTEST) -m slow
 	$(PYTEST) -m slow --database=postgresql
+
+test-install: .venv/installed-dev
+	$(BIN)/python -m tests.install
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -30,6 +30,7 @@ COMMANDS = {
     "audit": Command("check the sealed log, print its key or its head, or change its key"),
     "verify": Command("check an exported log; needs no database or network", "console.verify:main"),
     "rebuild": Command("recompute the derived tables and report any difference"),
+    "doctor": Command("say what is misconfigured", "console.doctor:main"),
     "backup": Command("copy the embedded store into one file", "console.backups:backup_main"),
     "restore": Command("put a backup back, and put every unfinished run in doubt", "console.backups:restore_main"),
     "move": Command("move the embedded store to PostgreSQL", "console.move:main"),

@@ -23,8 +23,12 @@ CONNECTION_AGE_SECONDS = 60
 MAX_INTERVAL_SECONDS = 86_400
 
 
+asked_for: set[str] = set()  # So that `doctor` can tell a misspelt variable.
+
+
 def text(name: str) -> str:
     """A variable's value, taken literally. One that is empty counts as unset."""
+    asked_for.add(name)
     return os.environ.get(name, "").strip()
 
 

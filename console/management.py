@@ -42,7 +42,7 @@ def django_started() -> Iterator[None]:
     except DatabaseError as error:
         if settings.DEBUG:
             raise
-        raise Refused("database_error", _explain(error)) from error
+        raise Refused("database_error", explain(error)) from error
 
 
 def run_command(program: str, name: str, arguments: list[str]) -> int:
@@ -60,7 +60,7 @@ def run_command(program: str, name: str, arguments: list[str]) -> int:
     return 0
 
 
-def _explain(error: DatabaseError) -> str:
+def explain(error: DatabaseError) -> str:
     database = settings.DATABASES["default"]
     cause = " ".join(str(error).partition("\n")[0].split())
     if password := database.get("PASSWORD"):

@@ -15,7 +15,6 @@ RECOVERY_AUDIT_KEY_FILE = Path(environment.text("RECOVERY_AUDIT_KEY_FILE") or RE
 RECOVERY_AUDIT_HEADS = Path(environment.text("RECOVERY_AUDIT_HEADS") or RECOVERY_HOME / "audit-heads")
 REDIS_URL = environment.redis_url()
 RECOVERY_METRICS_TOKEN = environment.text("RECOVERY_METRICS_TOKEN")
-RECOVERY_JSON_LOGS = logs.wants_json(default=False)
 
 RECOVERY_BASE_URL = mail.base_url()
 _smtp = mail.smtp()
@@ -35,6 +34,7 @@ if RECOVERY_BASE_URL:
 
 RECOVERY_PROXIES = security.proxies()
 RECOVERY_PRODUCTION = security.switch("RECOVERY_PRODUCTION")
+RECOVERY_JSON_LOGS = logs.wants_json(default=RECOVERY_PRODUCTION)
 if RECOVERY_PRODUCTION:
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")

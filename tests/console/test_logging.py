@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -20,3 +21,25 @@ def test_a_failing_page_logs_its_traceback_once_and_does_not_show_it(console):
     assert done.stdout.startswith("500")
     assert "ZeroDivisionError" not in done.stdout
     assert done.stderr.count("ZeroDivisionError") == 1
+
+
+FAILING_TASK = """
+from celery import shared_task
+
+@shared_task(name="failing")
+def failing(value):
+    return {}[value]
+
+failing.apply(["-".join(["card", "4242"])])
+"""
+
+
+def test_json_logs_tie_a_failure_to_its_request_and_quote_no_value(console):
+    script = FAILING_REQUEST.replace("1 / 0", 'int(request.GET["q"])').replace('"/"', '"/?q=card-4242"') + FAILING_TASK
+    env = console.env | {"RECOVERY_LOG_FORMAT": "json"}
+    done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
+    failure, request, task = map(json.loads, done.stderr.splitlines())
+    assert (failure["error"]["type"], request["status"]) == ("builtins.ValueError", 500)
+    assert failure["request_id"] == request["request_id"]
+    assert (task["message"], task["error"]["type"]) == ("task failing failed", "builtins.KeyError")
+    assert "card-4242" not in done.stderr

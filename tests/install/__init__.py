@@ -1,0 +1,1 @@
+"""`make test-install`: the packages, installed as a user would, in clean environments outside the checkout."""
