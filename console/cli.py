@@ -23,6 +23,7 @@ COMMANDS = {
     "serve": Command("run the console", "console.server:main"),
     "import": Command("store the runs in some files"),
     "runs": Command("report on the stored runs"),
+    "export": Command("export recovery logs and the audit log, for an auditor"),
     "policy": Command("load the policy that runs are held to"),
     "user": Command("add, unlock or deactivate a user, or change how they sign in"),
     "token": Command("add, list or revoke the tokens of agents and scripts"),

@@ -95,7 +95,7 @@ TEMPLATES = [
         "DIRS": [_assets / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["recovery.web.addresses", "recovery.web.tags"],
+            "builtins": ["recovery.web.addresses", "recovery.web.tags", "recovery.web.log_tags"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",

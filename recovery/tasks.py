@@ -24,6 +24,7 @@ from recovery.services import (
     webhooks,
 )
 from recovery.services.bulk import working
+from recovery.services.exporting import jobs as export_jobs
 
 BATCHES_PER_SWEEP = 10
 
@@ -44,6 +45,7 @@ def sweep() -> None:
         upload_queue.wake_due_uploads,
         polling.wake_due_sources,
         working.wake_due_jobs,
+        export_jobs.wake_due_exports,
         tallies.fold_tallies,
         drills.abandon_lapsed_drills,
         sealing.seal,
@@ -86,6 +88,11 @@ def import_upload(upload_id: int) -> None:
 @shared_task
 def work_on_bulk_job(job_id: int) -> None:
     working.work_on(job_id)
+
+
+@shared_task
+def make_export(export_id: int) -> None:
+    export_jobs.make_export(export_id)
 
 
 @shared_task

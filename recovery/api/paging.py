@@ -23,7 +23,7 @@ _Cursor = tuple[Annotated[int, msgspec.Meta(ge=0, le=MAX_ID)], str | None]
 
 
 class Cursors(BasePagination):
-    """For rows ordered by id, either way, or by a time and then by id."""
+    """For rows ordered by id, or by a time and then by id, either way."""
 
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
         *times, by_id = map(str, queryset.query.order_by)
@@ -35,7 +35,7 @@ class Cursors(BasePagination):
         self.next = None
         if len(rows) > limit:
             last = rows[limit - 1]
-            place = msgspec.json.encode([last.pk, getattr(last, times[0]) if times else None])
+            place = msgspec.json.encode([last.pk, getattr(last, times[0].lstrip("-")) if times else None])
             following = urlsafe_b64encode(place).decode().rstrip("=")
             self.next = replace_query_param(request.build_absolute_uri(), "cursor", following)
         return rows[:limit]
@@ -58,7 +58,8 @@ class Cursors(BasePagination):
 def _beyond(by_id: str, id: int, times: dict[str, datetime | None]) -> Q:
     later = Q(id__lt=id) if by_id.startswith("-") else Q(id__gt=id)
     for column, time in times.items():  # The first term lets the index be used.
-        later = Q(**{f"{column}__gte": time}) & (Q(**{f"{column}__gt": time}) | later)
+        beyond = f"{column[1:]}__lt" if column.startswith("-") else f"{column}__gt"
+        later = Q(**{f"{beyond}e": time}) & (Q(**{beyond: time}) | later)
     return later
 
 

@@ -2,7 +2,7 @@
 
 from django.urls import path, re_path
 
-from recovery.api import deciding, destinations, docs, drilling, drills, files, reading, teamwork, workers
+from recovery.api import deciding, destinations, docs, drilling, drills, exports, files, reading, teamwork, workers
 from recovery.api.base import no_such_route
 
 app_name = "api"
@@ -35,6 +35,7 @@ urlpatterns = [
     path("grants/<str:grant>/decision-file", files.DecisionFile.as_view()),
     path("imports", files.Imports.as_view()),
     path("audit", reading.audit),
+    *exports.routes,
     path("runs/<int:id>/recovery-log", files.RecoveryLog.as_view()),
     path("policy", files.Policy.as_view()),
     path("destinations", destinations.Destinations.as_view()),

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from recovery.domain.facts import RunFacts
 from recovery.domain.policy import WorkflowPolicy
+from recovery.domain.records import Record
 from recovery.domain.snapshots import Seen
 from recovery.domain.times import earliest, parse_time
 from recovery.domain.values import Json, JsonObject
@@ -18,6 +19,29 @@ class Checkpoint:
     at: datetime
     body: JsonObject
     version: str | None
+
+    @classmethod
+    def of(cls, record: Record, facts: RunFacts) -> "Checkpoint":
+        version = record.get("workflow_version") or facts.epochs[record.epoch].version
+        return cls(record.digest, record.at, record.body, version)
+
+    @classmethod
+    def from_files(cls, seen: Seen) -> "Checkpoint":
+        snapshot = seen.snapshot
+        state = {
+            "framework": snapshot.framework,
+            "schema": snapshot.schema,
+            "ref": snapshot.ref,
+            "sha256": snapshot.sha256,
+        }
+        body = {
+            "checkpoint": snapshot.ref,
+            "state": {field: value for field, value in state.items() if value is not None},
+            "owner": snapshot.owner,
+            "next_action": snapshot.next_step and {"step": snapshot.next_step},
+        }
+        given = {field: value for field, value in body.items() if value}
+        return cls(seen.digest, snapshot.at or seen.read_at, given, snapshot.workflow_version)
 
     @property
     def name(self) -> str:
@@ -40,20 +64,6 @@ class Checkpoint:
 
 def checkpoint_under_test(facts: RunFacts) -> Checkpoint | None:
     if record := facts.checkpoint:
-        version = record.get("workflow_version") or facts.epochs[record.epoch].version
-        return Checkpoint(record.digest, record.at, record.body, version)
+        return Checkpoint.of(record, facts)
     newest = facts.newest_snapshot
-    return _from_files(newest) if newest else None
-
-
-def _from_files(seen: Seen) -> Checkpoint:
-    snapshot = seen.snapshot
-    state = {"framework": snapshot.framework, "schema": snapshot.schema, "ref": snapshot.ref, "sha256": snapshot.sha256}
-    body = {
-        "checkpoint": snapshot.ref,
-        "state": {field: value for field, value in state.items() if value is not None},
-        "owner": snapshot.owner,
-        "next_action": snapshot.next_step and {"step": snapshot.next_step},
-    }
-    given = {field: value for field, value in body.items() if value}
-    return Checkpoint(seen.digest, snapshot.at or seen.read_at, given, snapshot.workflow_version)
+    return Checkpoint.from_files(newest) if newest else None

@@ -6,7 +6,7 @@ from itertools import islice, pairwise
 
 from recovery.domain.actions import TO_DO, Action, Flag, Outcome
 from recovery.domain.attempts import Attempt, Disposition, Signature
-from recovery.domain.receipts import Receipt, Source
+from recovery.domain.receipts import distinct
 from recovery.domain.records import Own
 from recovery.domain.values import digest
 
@@ -67,13 +67,8 @@ def _comparable(action: Action) -> Iterator[Attempt]:
 
 
 def _duplicate(action: Action) -> Iterator[Cause]:
-    # A worker's receipts go first: a bare id can match several of them, and must not hide that they differ.
-    distinct: list[Receipt] = []
-    for receipt in sorted(action.receipts, key=lambda each: each.source != Source.WORKER):
-        if not any(receipt.matches(other) for other in distinct):
-            distinct.append(receipt)
-    if len(distinct) > 1:
-        yield f"receipts:{len(distinct)}", f"it has {len(distinct)} different receipts"
+    if (count := len(distinct(action.receipts))) > 1:
+        yield f"receipts:{count}", f"it has {count} different receipts"
     undone = sum(attempt.to_redo for attempt in action.attempts)
     effects = max((lookup.get("effects", 0) for lookup in action.rulings_of(Own.LOOKED_UP)), default=0)
     if effects - undone > 1:

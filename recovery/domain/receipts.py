@@ -1,7 +1,7 @@
 """A receipt: a destination's proof of an effect, and whose word it rests on."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -48,6 +48,15 @@ class Receipt:
 
     def _is_named_in(self, other: "Receipt") -> bool:
         return self.source != Source.WORKER and mentions(other.value, as_text(self.value))
+
+
+def distinct(receipts: Iterable[Receipt]) -> list[Receipt]:
+    """A worker's receipts go first: a bare id can match several of them, and must not hide that they differ."""
+    found: list[Receipt] = []
+    for receipt in sorted(receipts, key=lambda each: each.source != Source.WORKER):
+        if not any(receipt.matches(other) for other in found):
+            found.append(receipt)
+    return found
 
 
 def ids_in(value: Json, field: str = "id") -> Iterator[str]:

@@ -1,14 +1,14 @@
-"""What a recovery log says of one run. It holds no conversation text, and arguments only if they are asked for."""
-
-from datetime import datetime
+"""One run's story, for the API and beside a downloaded recovery log. Arguments appear only if they are asked for."""
 
 from recovery.domain.actions import Action
 from recovery.domain.approvals import Approval
 from recovery.domain.assessment import Assessment
 from recovery.domain.attempts import Attempt
+from recovery.domain.logs.actions import rests_on_a_word
+from recovery.domain.logs.content import receipt_shown, time_of
+from recovery.domain.receipts import Receipt, Source
 from recovery.domain.records import Own, Record
 from recovery.domain.report import verdict_report, why_it_stopped
-from recovery.domain.times import format_time
 from recovery.domain.values import JsonObject
 
 _CHECKPOINT_FIELDS = ("checkpoint", "completed_steps", "evidence", "artifacts", "permissions", "expires_at", "state")
@@ -16,7 +16,7 @@ _CHECKPOINT_FIELDS = ("checkpoint", "completed_steps", "evidence", "artifacts", 
 _CONTENT = ("arguments", "result", "summary", "differences")
 
 
-def run_story(assessment: Assessment, *, with_arguments: bool) -> JsonObject:
+def run_story(assessment: Assessment, *, with_arguments: bool, for_the_log: bool = False) -> JsonObject:
     run, saved = assessment.run, assessment.run.checkpoint
     _, usage = run.facts.limits_and_usage()
     return {
@@ -29,13 +29,13 @@ def run_story(assessment: Assessment, *, with_arguments: bool) -> JsonObject:
         "checkpoint": saved and {field: saved.get(field) for field in _CHECKPOINT_FIELDS},
         **verdict_report(assessment),
         "grants": [{"status": grant.status.value, **_told(grant.issued, with_arguments)} for grant in run.grants],
-        "actions": [_action(action, with_arguments) for action in assessment.actions.values()],
+        "actions": [_action(action, with_arguments, for_the_log) for action in assessment.actions.values()],
         "usage": {name: float(amount) for name, amount in usage.items()},
         "completed": run.facts.completed and _told(run.facts.completed, with_arguments=False),
     }
 
 
-def _action(action: Action, with_arguments: bool) -> JsonObject:
+def _action(action: Action, with_arguments: bool, for_the_log: bool) -> JsonObject:
     return {
         "action": action.key,
         "tool": action.plan.tool,
@@ -43,33 +43,31 @@ def _action(action: Action, with_arguments: bool) -> JsonObject:
         "arguments_digest": action.plan.arguments_digest,
         "outcome": action.outcome.value,
         "flags": sorted(action.flags),
-        "on_a_persons_word": action.on_a_persons_word or any(_on_a_word(attempt) for attempt in action.attempts),
-        "attempts": [_attempt(attempt, with_arguments) for attempt in action.attempts],
+        "on_a_persons_word": rests_on_a_word(action),
+        "attempts": [_attempt(attempt, with_arguments, for_the_log) for attempt in action.attempts],
         "lookups": [_told(record, with_arguments) for record in action.rulings_of(Own.LOOKED_UP)],
         "dispositions": [_told(record, with_arguments) for record in action.rulings_of(Own.DISPOSED)],
         "approvals": [_approval(approval) for approval in action.approvals],
     }
 
 
-def _on_a_word(attempt: Attempt) -> bool:
-    return attempt.disposition is not None and not (attempt.reported or attempt.lookups or attempt.ruled_out)
-
-
-def _attempt(attempt: Attempt, with_arguments: bool) -> JsonObject:
-    # In a framework's files the tool's whole result stands as its receipt.
-    shown = [each for each in attempt.receipts if with_arguments or each.record.epoch or each.source != "worker"]
+def _attempt(attempt: Attempt, with_arguments: bool, for_the_log: bool) -> JsonObject:
     return {
         "attempt": attempt.id,
         "run": attempt.run.name,
         "epoch": attempt.epoch or None,
-        "sent_at": _time(attempt.at if attempt.timed else None),
+        "sent_at": time_of(attempt.at if attempt.timed else None),
         "stamp": attempt.stamp,
         "state": attempt.state,
-        "receipts": [
-            {"source": each.source.value, "digest": each.digest, **({"receipt": each.value} if each in shown else {})}
-            for each in attempt.receipts
-        ],
+        "receipts": [_receipt(each, with_arguments, for_the_log) for each in attempt.receipts],
     }
+
+
+def _receipt(receipt: Receipt, with_arguments: bool, for_the_log: bool) -> JsonObject:
+    # In a framework's files the tool's whole result stands as its receipt.
+    shown = with_arguments or receipt.record.epoch or receipt.source != Source.WORKER
+    value = receipt_shown(receipt, with_arguments=with_arguments) if for_the_log else receipt.value
+    return {"source": receipt.source.value, "digest": receipt.digest, **({"receipt": value} if shown else {})}
 
 
 def _approval(approval: Approval) -> JsonObject:
@@ -77,12 +75,12 @@ def _approval(approval: Approval) -> JsonObject:
     return {
         "approval": approval.id,
         "status": approval.status.value,
-        "requested_at": _time(approval.request.at if approval.request else None),
+        "requested_at": time_of(approval.request.at if approval.request else None),
         "renews": approval.renews,
         "arguments_digest": approval.covers and approval.covers.arguments_digest,
         "spent_by": approval.spent_by,
         **{
-            name: {"by": record["by"], "at": _time(record.at), "in_the_console": record.origin == "console"}
+            name: {"by": record["by"], "at": time_of(record.at), "in_the_console": record.origin == "console"}
             for name, record in answers.items()
             if record
         },
@@ -91,8 +89,4 @@ def _approval(approval: Approval) -> JsonObject:
 
 def _told(record: Record, with_arguments: bool) -> JsonObject:
     body = {name: value for name, value in record.body.items() if with_arguments or name not in _CONTENT}
-    return {"at": _time(record.at), "record": record.digest, **body}
-
-
-def _time(time: datetime | None) -> str | None:
-    return format_time(time) if time else None
+    return {"at": time_of(record.at), "record": record.digest, **body}

@@ -43,10 +43,14 @@ def run_terms(run: Run) -> list[str]:
     return terms_of([run.name, run.owner])
 
 
+def terms_in(value: Json) -> list[str]:
+    return terms_of(_values(value))
+
+
 def action_terms(action: Action) -> dict[str, bool]:
     """Each with whether it is private: known only from arguments or a receipt."""
     receipts = [each.value for each in _receipts(action)]
-    private = [*terms_of(_values(action.plan.arguments)), *terms_of(_values(receipts))]
+    private = [*terms_in(action.plan.arguments), *terms_in(receipts)]
     public = [*terms_of([action.key]), *filter(None, map(whole, _handles(action)))]
     return dict.fromkeys(private, True) | dict.fromkeys(public, False)
 

@@ -4,6 +4,7 @@ from recovery.models.bulk import BulkItem, BulkJob
 from recovery.models.decisions import Claim, IssuedGrant, Proposal
 from recovery.models.derived import Action, HeldReceipt, Run, SharedKey, Step
 from recovery.models.drills import Drill, Release, TrialWorkflow
+from recovery.models.exports import Export, ExportPart
 from recovery.models.imports import Sighting, Source, Upload, UploadPart
 from recovery.models.live import Holder, Uptime
 from recovery.models.lookups import DestinationState, Lookup, ProbeErrand, Slot
@@ -31,6 +32,8 @@ __all__ = [
     "DestinationState",
     "Drill",
     "Event",
+    "Export",
+    "ExportPart",
     "Head",
     "HeldReceipt",
     "Holder",

@@ -2,9 +2,24 @@
 
 import msgspec
 from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Lower
 from django.utils import timezone
 
+from recovery.domain.logs.decisions import accepted_risk
 from recovery.domain.values import JsonObject
+
+
+def _holds(text: str) -> Q:
+    """Written into the statement, because SQLite uses no partial index for a function of a bound value."""
+    template = f"(replace(%(expressions)s, '{text}', '') <> %(expressions)s)"
+    return Q(models.Func("data", template=template, output_field=models.BooleanField()))
+
+
+# The auditor's ready views. No reason can pass for one of these, since JSON escapes the quotes in text.
+REFUSED = Q(refused=True)
+RISKY = _holds('"risk":"')
+SELF_APPROVED = _holds('"self_approved":true')
 
 
 class AuditEntry(models.Model):
@@ -18,9 +33,24 @@ class AuditEntry(models.Model):
     policy_version = models.BigIntegerField(default=0)
     data = models.TextField()  # Never arguments or results: they have a permission of their own.
 
+    class Meta:
+        indexes = [
+            models.Index(fields=["at", "id"], name="entries_by_time"),
+            models.Index(fields=["workflow", "at", "id"], name="entries_of_a_workflow"),
+            models.Index(fields=["kind", "at", "id"], name="entries_of_a_kind"),
+            models.Index(Lower("actor"), "at", "id", name="entries_of_a_person"),
+            models.Index(fields=["at", "id"], condition=REFUSED, name="refusals"),
+            models.Index(fields=["at", "id"], condition=RISKY, name="risky_entries"),
+            models.Index(fields=["at", "id"], condition=SELF_APPROVED, name="self_approvals"),
+        ]
+
     @property
     def detail(self) -> JsonObject:
         return msgspec.json.decode(self.data, type=dict)
+
+    @property
+    def accepted_risk(self) -> str | None:
+        return accepted_risk(self.kind, self.refused, self.detail)
 
 
 class Unsealed(models.Model):

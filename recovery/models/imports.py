@@ -5,7 +5,8 @@ from datetime import timedelta
 import msgspec
 from django.db import models
 from django.db.models import Q
-from django.utils import timezone
+
+from recovery.models.jobs import LeasedJob
 
 
 class FileSummary(msgspec.Struct, omit_defaults=True):
@@ -26,20 +27,9 @@ class Summary(msgspec.Struct, omit_defaults=True):
     warnings: list[str] = []
 
 
-class ImportJob(models.Model):
-    """The schedule and the lease live here, so that a lost, late or doubled message changes nothing."""
-
+class ImportJob(LeasedJob):
     choices = models.TextField(default="{}")  # JSON.
-    due_at = models.DateTimeField(null=True)
-    woken_until = models.DateTimeField(null=True)  # A message is on its way, so no sweep sends another till then.
-    lease = models.CharField(max_length=32, blank=True)
-    leased_until = models.DateTimeField(null=True)
-    stage = models.CharField(max_length=16, blank=True)
-    done = models.BigIntegerField(default=0)
-    total = models.BigIntegerField(default=0)
     report = models.TextField(default="{}")  # JSON.
-    error = models.TextField(blank=True)
-    created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
         abstract = True
@@ -47,10 +37,6 @@ class ImportJob(models.Model):
     @property
     def summary(self) -> Summary:
         return msgspec.json.decode(self.report, type=Summary)
-
-    @property
-    def is_running(self) -> bool:
-        return self.leased_until is not None and self.leased_until > timezone.now()
 
 
 class Upload(ImportJob):

@@ -15,10 +15,12 @@ from recovery.domain.actions import Outcome
 from recovery.domain.approvals import Status
 from recovery.domain.checks import CHECKS
 from recovery.domain.errors import BadInput
+from recovery.domain.exporting import View
 from recovery.domain.flags import MEANINGS
 from recovery.domain.runs import State
 from recovery.domain.times import parse_time
 from recovery.models import Drill, Proposal
+from recovery.selectors import entries
 
 MAX_ID = 2**63 - 1
 NO_ONE = "no one"  # No user name can hold a space.
@@ -124,10 +126,17 @@ class AuditFilter(Filters):
     workflow = Name()
     run = Id("run_id")
     kind = Name()
-    by = Name("actor", "iexact")
+    by = Name(method="made_by")
     refused = _yes_or_no()
+    view = _one_of(View, method="in_view")
     after = Time("at", "gte")
     before = Time("at", "lt")
+
+    def made_by(self, rows: QuerySet[Any], _: str, value: str) -> QuerySet[Any]:
+        return entries.made_by(rows, value)
+
+    def in_view(self, rows: QuerySet[Any], _: str, value: str) -> QuerySet[Any]:
+        return entries.in_view(rows, View(value))
 
 
 class RecordFilter(Filters):

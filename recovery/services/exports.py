@@ -7,6 +7,7 @@ from django.utils.text import slugify
 
 from recovery.domain.decision_file import journal_decision
 from recovery.domain.errors import Refused
+from recovery.domain.exporting import Order
 from recovery.domain.grants import GrantStatus
 from recovery.domain.values import Json
 from recovery.models import Actor, Claim, Role, Run
@@ -14,6 +15,9 @@ from recovery.selectors.logs import recovery_log
 from recovery.selectors.runs import view_of
 from recovery.services import audit
 from recovery.services.deciding import refuse_if
+from recovery.services.exporting.making import require_auditor
+from recovery.services.sealing import seal_all
+from recovery.services.signing import give_out
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,15 @@ def export_recovery_log(*, actor: Actor, run: Run) -> Download:
         audit.record("log.exported", actor, {"with_arguments": actor.sees_arguments}, run=run)
     log = recovery_log(run, with_arguments=actor.sees_arguments)
     return Download(f"recovery-log-{_slug(run)}.json", "application/json", _pretty(log))
+
+
+def head_to_keep(*, actor: Actor) -> Download:
+    """The console remembers that it gave this head out, so that every later bundle proves that it extends it."""
+    require_auditor(actor, Order())
+    audit.record("log.exported", actor, {"format": "head"})
+    head = seal_all().head
+    give_out(head)
+    return Download(f"head-{head.size}.txt", "text/plain; charset=utf-8", head.note.encode())
 
 
 def decision_file(*, actor: Actor, claim: Claim) -> Download:

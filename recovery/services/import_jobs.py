@@ -1,4 +1,4 @@
-"""What uploads and sources share: waking a worker, holding a lease, and keeping a report."""
+"""What uploads, sources and exports share: waking a worker, holding a lease, and keeping a report."""
 
 import secrets
 import threading
@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -14,12 +15,13 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from recovery.models.imports import FileSummary, ImportJob, Summary
+from recovery.models.jobs import LeasedJob
 from recovery.readers.choices import Choices
 from recovery.readers.scratch import remove_abandoned
 from recovery.services.imports import FileReport, ImportReport, Stage
 from recovery.services.waking import wake
 
-J = TypeVar("J", bound=ImportJob)
+J = TypeVar("J", bound=LeasedJob)
 
 LEASE = timedelta(minutes=2)
 MESSAGE_LIFE = timedelta(seconds=10)
@@ -48,7 +50,7 @@ class Lease(Generic[J]):
         if not held.update(**{"leased_until": timezone.now() + LEASE, **fields}):
             raise LeaseLost
 
-    def progress(self, stage: Stage, done: int, total: int) -> None:
+    def progress(self, stage: StrEnum, done: int, total: int) -> None:
         if stage == Stage.STORING or time.monotonic() - self._shown_at > PROGRESS_SECONDS:
             self.update(stage=stage.value, done=done, total=total)
             self._shown_at = time.monotonic()

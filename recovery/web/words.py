@@ -26,6 +26,8 @@ LABELS = {
     "kept": "Still kept",
     "user.signed_in": "Sign-in",
     "user.signed_out": "Sign-out",
+    "on_a_persons_word": "On a person’s word",
+    "self_approved": "Self-approved",
 }
 
 _TONES = {
@@ -38,6 +40,7 @@ _TONES = {
     "void": "revoked withdrawn declined",
 }
 TONES = {name: tone for tone, names in _TONES.items() for name in names.split()} | {"given up": "bad"}
+TONES |= {"on_a_persons_word": "warn", "self_approved": "warn", "accepted_risk": "bad"}
 
 EVENTS = {
     "run.started": "Run started",
@@ -115,3 +118,9 @@ def in_local_time(text: str) -> str:
 def duration(span: timedelta) -> str:
     seconds = int(abs(span.total_seconds()))
     return next(f"{seconds // size} {unit}" for least, size, unit in _UNITS if seconds >= least)
+
+
+def exact_duration(seconds: int) -> str:
+    (days, hours), (minutes, rest) = divmod(seconds // 3600, 24), divmod(seconds % 3600, 60)
+    parts = zip((days, hours, minutes, rest), ("d", "h", "min", "s"), strict=True)
+    return " ".join(f"{count} {unit}" for count, unit in parts if count) or "0 s"

@@ -78,7 +78,9 @@ def fuzz(secret, real_values, *, for_workers):
             def send(case, real):
                 if real:
                     put_in(case, real_values(case.path))
-                with transaction.atomic():
+                undone = transaction.atomic()
+                undone._from_testcase = True  # As the test's own, so that a durable block may run inside it.
+                with undone:
                     response = case.call_and_validate(headers={"Authorization": f"Bearer {secret}"}, checks=CHECKS)
                     transaction.set_rollback(True)
                 if response.status_code == 200:

@@ -43,7 +43,7 @@ def test_the_audit_logs_queries_do_not_grow_with_its_rows(world, auditor, django
     world.policy()
     for numbers in (range(1), range(1, 4)):
         fill(world, numbers)
-        with django_assert_num_queries(5):
+        with django_assert_num_queries(6):
             assert "Disposition: skip it proposed by operator" in auditor.open("audit").text
 
 

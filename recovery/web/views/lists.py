@@ -1,16 +1,14 @@
-"""The queues and the audit log."""
+"""The queues."""
 
 from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from recovery.models import Action, Proposal, Role, Run
-from recovery.selectors.logs import audit_entries_visible_to
+from recovery.models import Action, Proposal, Run
 from recovery.selectors.pages import listed_item
 from recovery.web.filtering import filter_form
-from recovery.web.http import Context, actor_of, fragment_wanted, page_of, require_anywhere
+from recovery.web.http import Context, actor_of, fragment_wanted
 from recovery.web.items import Item, desk, listing
 from recovery.web.queues import QUEUES, Place
 from recovery.web.views.actions import ACTION
@@ -42,9 +40,3 @@ def list_page(request: HttpRequest, place: Place, more: Context, status: int) ->
 @require_safe
 def counts(request: HttpRequest) -> HttpResponse:
     return desk(request, "parts/counts.html", {"section": request.GET.get("section")})
-
-
-@require_safe
-def audit_log(request: HttpRequest) -> HttpResponse:
-    entries = audit_entries_visible_to(require_anywhere(request, Role.AUDITOR))
-    return render(request, "audit.html", {"section": "audit", "page": page_of(entries, request.GET.get("page"))})

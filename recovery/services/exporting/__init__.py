@@ -1,0 +1,1 @@
+"""Exports of the audit log, of recovery logs and of the population of effects."""
