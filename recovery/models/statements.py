@@ -48,6 +48,21 @@ def select(sql: str, *given: Given) -> list[Row]:
     return _run(sql.format(*places), values, size=len(values))
 
 
+def execute(sql: str, *given: Given) -> None:
+    """A statement that gives nothing back, written as for `select`."""
+    select(sql, *given)
+
+
+def moment(time: datetime) -> str:
+    """A time, as a statement's value."""
+    return _as_sqlite_time(time) if _vendor() == "sqlite" else time.isoformat()
+
+
+def for_update(clause: str = "") -> str:
+    """SQLite has no row locks, and needs none: its writers take turns."""
+    return f"FOR UPDATE {clause}" if _vendor() == "postgresql" else ""
+
+
 def select_each(asks: Sequence[tuple[str, Given, Collection[str]]]) -> list[list[Row]]:
     """Several selects in one round trip, if they are small. Each gives two texts, and ends in a list of any length."""
     answers: list[list[Row]] = [[] for _ in asks]

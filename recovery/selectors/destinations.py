@@ -6,15 +6,17 @@ from datetime import datetime
 from typing import TypeVar
 
 from django.db import connection
-from django.db.models import Count, Min, Q, QuerySet
+from django.db.models import Count, Min, Q
 from django.utils import timezone
 
 from recovery.domain.pacing import Health
 from recovery.domain.policy import Destination
-from recovery.models import DestinationState, Lookup, ProbeErrand, Slot
+from recovery.models import Action, DestinationState, Lookup, ProbeErrand, Run
+from recovery.models.statements import fetch, for_update, moment, select
 from recovery.selectors.policy import current_policy
 
 E = TypeVar("E", Lookup, ProbeErrand)
+Also = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -35,14 +37,37 @@ class Overview:
         return "healthy" if self.state.answered_at or self.state.test_passed else "not_asked_yet"
 
 
-def live_slots(name: str, now: datetime) -> QuerySet[Slot]:
-    return Slot.objects.filter(destination=name, until__gt=now)
+def count_live_slots(name: str, now: datetime) -> int:
+    return len(select("SELECT 1 FROM recovery_slot WHERE destination = {} AND until > {}", name, moment(now)))
 
 
-def due(model: type[E], name: str, now: datetime) -> QuerySet[E]:
-    """Those that nobody has taken."""
-    taken = live_slots(name, now).values("lease")
-    return model.objects.filter(destination=name, due_at__lte=now).exclude(lease__in=taken).order_by("due_at")
+def due(
+    model: type[E],
+    name: str,
+    now: datetime,
+    most: int,
+    *,
+    also: Also = ("",),
+    order: str = "due_at",
+    take: bool = False,
+) -> list[E]:
+    """Those that nobody has taken. `also` is more of the condition, with its values, and `take` locks them."""
+    taken = "SELECT lease FROM recovery_slot WHERE destination = {} AND until > {}"
+    where = f"destination = {{}} AND due_at <= {{}} AND lease NOT IN ({taken}) {also[0]}"
+    lock = for_update("SKIP LOCKED") if take else ""
+    time = moment(now)
+    return fetch(model, f"{where} ORDER BY {order} LIMIT {most:d} {lock}", name, time, name, time, *also[1:])
+
+
+def lookups_of(action_ids: Collection[int]) -> list[Lookup]:
+    """Oldest first, each with its action and its run."""
+    actions = {row.pk: row for row in fetch(Action, "id {}", action_ids)}
+    runs = {row.pk: row for row in fetch(Run, "id {}", {row.run_id for row in actions.values()})}
+    found = fetch(Lookup, "action_id {} ORDER BY due_at", actions)
+    for lookup in found:
+        lookup.action = actions[lookup.pk]
+        lookup.action.run = runs[lookup.action.run_id]
+    return found
 
 
 def with_errands_due(names: Collection[str], now: datetime) -> set[str]:
@@ -61,8 +86,8 @@ def with_errands_due(names: Collection[str], now: datetime) -> set[str]:
 
 
 def state_of(destination: Destination) -> DestinationState:
-    known = DestinationState.objects.filter(name=destination.name, settings=destination.digest).first()
-    return known or DestinationState(name=destination.name)
+    known = fetch(DestinationState, "name = {} AND settings = {}", destination.name, destination.digest)
+    return known[0] if known else DestinationState(name=destination.name)
 
 
 def pause_of(destination: Destination | None) -> Health | None:
@@ -84,5 +109,5 @@ def _overview(destination: Destination, now: datetime) -> Overview:
         due=Count("pk", filter=is_due), later=Count("pk", filter=~is_due), oldest_due_at=Min("due_at", filter=is_due)
     )
     probes = ProbeErrand.objects.filter(is_due, destination=name).count()
-    busy = live_slots(name, now).count()
+    busy = count_live_slots(name, now)
     return Overview(destination, state, state.health.is_paused(now), busy, probes_due=probes, **backlog)

@@ -11,6 +11,7 @@ from recovery import destinations
 from recovery.domain.pacing import Health
 from recovery.domain.policy import Destination, Policy
 from recovery.models import DestinationState, Lookup, ProbeErrand
+from recovery.models.statements import select
 from recovery.selectors.destinations import due, with_errands_due
 from recovery.selectors.policy import current_policy
 from recovery.services import counters, lookups, probes
@@ -37,7 +38,7 @@ def wake_destinations() -> list[str]:
                 state = lock_state(destination)
             wanted.add(name)
         kinds = _kinds_of_errand(state.health, now) if name in wanted else []
-        if waiting := sum(due(kind, name, now)[: destination.concurrency].count() for kind in kinds):
+        if waiting := sum(len(due(kind, name, now, destination.concurrency)) for kind in kinds):
             woken += [name] * min(waiting, free_slots(destination, state.health, now))
     for name in woken:
         wake("drain", name)
@@ -73,27 +74,25 @@ def _take(name: str) -> tuple[Turn, Work] | None:
     kinds = _kinds_of_errand(health, now)
     if not kinds or free_slots(destination, health, now) <= 0:
         return None
-    if errand := due(ProbeErrand, name, now).select_for_update(skip_locked=True).first():
+    if errands := due(ProbeErrand, name, now, 1, take=True):
         turn = Turn(destination, now)
-        ProbeErrand.objects.filter(pk=errand.pk).update(lease=turn.lease)
-        return turn, partial(probes.read_probes, errand=errand)
-    if Lookup in kinds and (actions := _next_lookups(policy, destination, health, now)):
+        turn.take(errands)
+        return turn, partial(probes.read_probes, errand=errands[0])
+    if Lookup in kinds and (asked := _next_lookups(policy, destination, health, now)):
         turn = Turn(destination, now)
-        Lookup.objects.filter(pk__in=actions).update(lease=turn.lease)
-        return turn, partial(lookups.look_up, action_ids=actions)
+        turn.take(asked)
+        return turn, partial(lookups.look_up, action_ids=[each.pk for each in asked])
     return None
 
 
-def _next_lookups(policy: Policy, destination: Destination, health: Health, now: datetime) -> list[int]:
+def _next_lookups(policy: Policy, destination: Destination, health: Health, now: datetime) -> list[Lookup]:
     """The oldest, with all that can share its scan."""
-    waiting = due(Lookup, destination.name, now).select_for_update(skip_locked=True, of=["self"])
-    if health.on_trial:
-        # In case the fault lay with those that failed.
-        waiting = waiting.order_by("failing", "due_at")
-    if not (first := waiting.values_list("pk", "action__workflow", "action__tool").first()):
-        return []
-    pk, workflow, tool = first
-    if health.on_trial or not destinations.shares_scans(destination, policy.workflow(workflow).tool(tool)):
-        return [pk]
-    alike = waiting.filter(action__workflow=workflow, action__tool=tool)
-    return list(alike.values_list("pk", flat=True)[:LOOKUPS_PER_SCAN])
+    waiting = partial(due, Lookup, destination.name, now, take=True)
+    # On trial, those that failed come last, in case the fault lay with them.
+    if not (first := waiting(1, order="failing, due_at" if health.on_trial else "due_at")) or health.on_trial:
+        return first
+    [(workflow, tool)] = select("SELECT workflow, tool FROM recovery_action WHERE id = {}", first[0].pk)
+    if not destinations.shares_scans(destination, policy.workflow(workflow).tool(tool)):
+        return first
+    alike = "AND EXISTS (SELECT 1 FROM recovery_action WHERE id = action_id AND workflow = {} AND tool = {})"
+    return waiting(LOOKUPS_PER_SCAN, also=(alike, workflow, tool))

@@ -5,7 +5,7 @@ from recovery.destinations import can_look_up
 from recovery.domain.actions import Action
 from recovery.domain.asking import Inquiry, first_time, inquiry_for
 from recovery.domain.times import parse_time
-from recovery.models.statements import chunks
+from recovery.models.statements import chunks, execute
 from recovery.selectors.lineages import Lineages
 from recovery.selectors.policy import CurrentPolicy
 from recovery.services.waking import wake
@@ -27,7 +27,7 @@ def schedule_lookups(changed: list[tuple[models.Action, Action]], policy: Curren
             due_at = first_time(inquiry, policy.settle(row.workflow, row.tool))
             wanted.append(models.Lookup(action=row, destination=action.tool.destination or "", due_at=due_at))
     for chunk in chunks(row.pk for row, _ in changed if not row.lookup_basis):
-        models.Lookup.objects.filter(pk__in=chunk).delete()
+        execute("DELETE FROM recovery_lookup WHERE action_id {}", chunk)
     fields = ["destination", "due_at", "tries", "failing", "lease"]
     models.Lookup.objects.bulk_create(
         wanted, BATCH, update_conflicts=True, unique_fields=["action"], update_fields=fields

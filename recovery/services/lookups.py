@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import msgspec
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from recovery import destinations, models
@@ -17,7 +17,9 @@ from recovery.domain.policy import Destination, Policy
 from recovery.domain.records import Own
 from recovery.domain.trial_policy import MARK, is_trial
 from recovery.models import Actor, Lookup, Role
+from recovery.models.statements import select
 from recovery.readers.redaction import mask_value
+from recovery.selectors.destinations import lookups_of
 from recovery.selectors.lineages import Lineages
 from recovery.selectors.policy import current_policy, policy_for
 from recovery.services import audit, counters
@@ -81,8 +83,7 @@ def _is_fault(evidence: Evidence) -> bool:
 def _asks(turn: Turn, action_ids: list[int]) -> list[_Ask]:
     """Leaves out any whose run is behind; deriving that again drops or renews its look-up."""
     policy, asks = current_policy(), []
-    taken = Lookup.objects.filter(pk__in=action_ids).select_related("action__run").defer("action__run__facts")
-    for lookup in taken.order_by("due_at"):
+    for lookup in lookups_of(action_ids):
         row = lookup.action
         lineages, inquiry = Lineages(row.workflow, policy=policy), None
         with set_aside_on_failure(row.workflow, row.run.name):
@@ -114,6 +115,15 @@ def _inquiry(lineages: Lineages, row: models.Action) -> Inquiry | None:
 
 
 def _holders(inquiry: Inquiry, destination: str, policy: Policy) -> Callable[[str], bool]:
+    def is_held(id: str) -> bool:
+        # Nearly always nobody holds it, which is much quicker to ask than who does.
+        anyone = "SELECT 1 FROM recovery_heldreceipt WHERE receipt = {} LIMIT 1"
+        return bool(select(anyone, id)) and _of_others(inquiry, destination, policy).filter(receipt=id).exists()
+
+    return lambda id: inquiry.holds_elsewhere(id) or (id.isprintable() and is_held(id))
+
+
+def _of_others(inquiry: Inquiry, destination: str, policy: Policy) -> QuerySet[models.HeldReceipt]:
     action = inquiry.action
     itself = Q(action__workflow=action.run.facts.workflow, action__key=action.key)
     if not action.shared:
@@ -127,7 +137,7 @@ def _holders(inquiry: Inquiry, destination: str, policy: Policy) -> Callable[[st
     for workflow, rules in policy.workflows.items():
         if apart := [name for name, tool in rules.tools.items() if destinations.have_separate_ids(action.tool, tool)]:
             others = others.exclude(action__workflow=workflow, action__tool__in=apart)
-    return lambda id: inquiry.holds_elsewhere(id) or (id.isprintable() and others.filter(receipt=id).exists())
+    return others
 
 
 @retry_on_deadlock
@@ -156,6 +166,8 @@ def _keep(turn: Turn, ask: _Ask, evidence: Evidence) -> None:
 
 
 def _reschedule(turn: Turn, ask: _Ask, evidence: Evidence, *, void: bool = False) -> None:
+    if not select("SELECT 1 FROM recovery_lookup WHERE action_id = {}", ask.lookup.pk):
+        return  # It is settled, as most are.
     tries = ask.lookup.tries
     due_at = timezone.now() if void else next_time(ask.inquiry.purpose, ask.question, evidence, tries, random.random())
     mine = Lookup.objects.filter(pk=ask.lookup.pk, lease=turn.lease)

@@ -14,7 +14,7 @@ from recovery.domain.scopes import reported_steps, says_shared
 from recovery.domain.terms import action_terms, run_terms
 from recovery.domain.times import END_OF_TIME
 from recovery.models import Event
-from recovery.models.statements import chunks, create, fetch, insert, update
+from recovery.models.statements import chunks, create, execute, fetch, insert, update
 from recovery.selectors.lineages import Lineages
 from recovery.services.columns import action_values, run_values
 from recovery.services.errands import schedule_lookups, schedule_probes
@@ -112,7 +112,7 @@ class Tables:
 
     def _write_receipts(self, changed: list[models.Action], known: set[int]) -> None:
         for chunk in chunks(row.pk for row in changed if row.pk in known):
-            models.HeldReceipt.objects.filter(action__in=chunk).delete()
+            execute("DELETE FROM recovery_heldreceipt WHERE action_id {}", chunk)
         held = []
         for row in changed:
             destination, *ids = row.receipt_ids.split("\n")

@@ -3,7 +3,7 @@
 import random
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from datetime import datetime, timedelta
 
@@ -14,17 +14,20 @@ from recovery.destinations.errors import Unreadable
 from recovery.domain.pacing import FAULTS_BEFORE_PAUSING, Health
 from recovery.domain.policy import Destination
 from recovery.models import DestinationState, Lookup, ProbeErrand, Slot
+from recovery.models.statements import execute, fetch, for_update, moment
 from recovery.readers.redaction import mask_text
-from recovery.selectors.destinations import live_slots, state_of
+from recovery.selectors.destinations import count_live_slots, state_of
 
 LEASE = timedelta(seconds=90)  # Longer than any one request may take.
 RENEW_AFTER = timedelta(seconds=10)
 UNFINISHED_DELAY = timedelta(seconds=30)
+ANSWER_NOTED_EVERY = timedelta(seconds=1)
 
 
 def lock_state(destination: Destination) -> DestinationState:
     """Until the transaction ends. New settings get a fresh start."""
-    state, _ = DestinationState.objects.select_for_update().get_or_create(name=destination.name)
+    known = fetch(DestinationState, f"name = {{}} {for_update()}", destination.name)
+    state = known[0] if known else DestinationState.objects.select_for_update().get_or_create(name=destination.name)[0]
     if state.settings != destination.digest:
         state = DestinationState(destination.name, destination.digest, state.next_request_at)
         state.save()
@@ -33,7 +36,7 @@ def lock_state(destination: Destination) -> DestinationState:
 
 
 def free_slots(destination: Destination, health: Health, now: datetime) -> int:
-    return (1 if health.on_trial else destination.concurrency) - live_slots(destination.name, now).count()
+    return (1 if health.on_trial else destination.concurrency) - count_live_slots(destination.name, now)
 
 
 def change_health(destination: Destination, change: Callable[[Health], Health]) -> None:
@@ -79,8 +82,19 @@ class Turn:
         self.held_back_by: Health | None = None  # The pause that stopped a request from being sent.
         self._sent = False
         self._until = now + LEASE
-        Slot.objects.filter(destination=destination.name, until__lte=now).delete()
-        Slot.objects.create(lease=self.lease, destination=destination.name, until=self._until)
+        self._errands: Sequence[Lookup | ProbeErrand] = ()
+        execute("DELETE FROM recovery_slot WHERE destination = {} AND until <= {}", destination.name, moment(now))
+        slot = self.lease, destination.name, moment(self._until)
+        execute("INSERT INTO recovery_slot (lease, destination, until) VALUES ({}, {}, {})", *slot)
+
+    def take(self, errands: Sequence[Lookup | ProbeErrand]) -> None:
+        """All of one kind, and locked."""
+        self._errands = errands
+        self._set("lease = {}", "", self.lease)
+
+    def _set(self, columns: str, condition: str, *values: str) -> None:
+        table, ids = self._errands[0]._meta, [each.pk for each in self._errands]
+        execute(f"UPDATE {table.db_table} SET {columns} WHERE {condition} {table.pk.column} {{}}", *values, ids)
 
     def renew(self, since: datetime | None = None) -> None:
         until = (since or timezone.now()) + LEASE
@@ -113,7 +127,11 @@ class Turn:
         """The destination answered, if only to say that it has no such thing."""
         if not self._sent:
             return
-        now, state = timezone.now(), DestinationState.objects.filter(name=self.destination.name)
+        now, known = timezone.now(), state_of(self.destination)
+        # Every worker would otherwise queue for this one row, and for its commit, at every answer.
+        if not known.faults and known.answered_at and now - ANSWER_NOTED_EVERY < known.answered_at <= now:
+            return
+        state = DestinationState.objects.filter(name=self.destination.name)
         if not state.filter(faults=0).update(answered_at=now):
             state.update(answered_at=now)
             change_health(self.destination, lambda health: health.after_success(now))
@@ -121,7 +139,7 @@ class Turn:
     def end(self) -> None:
         """Whatever was taken and not finished goes behind the rest, so that it cannot hold them up."""
         now = timezone.now()
-        for model in (Lookup, ProbeErrand):
-            unfinished = model.objects.filter(destination=self.destination.name, due_at__lte=now, lease=self.lease)
-            unfinished.update(lease="", due_at=now + UNFINISHED_DELAY)
-        Slot.objects.filter(lease=self.lease).delete()
+        if self._errands:
+            values = moment(now + UNFINISHED_DELAY), self.lease, moment(now)
+            self._set("lease = '', due_at = {}", "lease = {} AND due_at <= {} AND", *values)
+        execute("DELETE FROM recovery_slot WHERE lease = {}", self.lease)
