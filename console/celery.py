@@ -1,11 +1,13 @@
 """The Celery app. The database holds the schedule and the leases, so a message is only a wake-up call."""
 
 import os
-import sys
 from typing import Any
 
+import django
 from celery import Celery, signals
+from django.apps import apps
 from django.conf import settings
+from django.db import connections
 
 SWEEP_TASK = "recovery.tasks.sweep"
 NOTICES_TASK = "recovery.tasks.review_notices"
@@ -75,14 +77,24 @@ def _keep_django_logging(**_: Any) -> None:
     """Celery leaves logging alone when this signal has a receiver."""
 
 
+@signals.import_modules.connect
+def _start_django(**_: Any) -> None:
+    if not apps.ready:
+        django.setup()
+
+
+@signals.task_postrun.connect
+def _give_back_the_connection(sender: Any, **_: Any) -> None:
+    if not sender.request.is_eager:
+        connections.close_all()
+
+
 def _create_app() -> Celery:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
     for name in FOREIGN_VARIABLES:
         os.environ.pop(name, None)
-    import_path = sys.path.copy()
-    created = Celery("recovery")
-    # Celery's Django support puts the current folder first. It may hold an agent's files, which must never run.
-    sys.path[:] = import_path
+    # Celery's Django support puts the current folder first on the import path. It may hold an agent's files.
+    created = Celery("recovery", fixups=[])
     created.add_defaults(_configuration)
     created.autodiscover_tasks(["recovery"])
     created.set_default()  # Otherwise only the importing thread would see this app as the current one.

@@ -6,6 +6,7 @@ import sys
 from pkgutil import resolve_name
 from typing import NamedTuple
 
+from console.collector import collector_paused
 from recovery.domain.errors import BadInput, Refused
 
 PROGRAM = "recovery-console"
@@ -98,9 +99,12 @@ def _dispatch(argv: list[str]) -> int:
 
 def _run(name: str, arguments: list[str]) -> int:
     if target := COMMANDS[name].main:
-        status: int = resolve_name(target)(arguments)
+        with collector_paused():
+            command = resolve_name(target)
+        status: int = command(arguments)
         return status
-    from console.management import run_command
+    with collector_paused():
+        from console.management import run_command
 
     return run_command(PROGRAM, name, arguments)
 

@@ -11,6 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, load_command_class
 from django.db import Error as DatabaseError
 
+from console.collector import collector_paused
 from console.schema import disconnect, prepare_store
 from recovery.domain.errors import BadInput, Refused
 
@@ -31,7 +32,8 @@ def django_started() -> Iterator[None]:
     # Not setdefault: the shell may be set up for another Django project.
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
     try:
-        django.setup()
+        with collector_paused():
+            django.setup()
         logging.captureWarnings(settings.RECOVERY_JSON_LOGS)
         try:
             yield
@@ -48,7 +50,8 @@ def django_started() -> Iterator[None]:
 def run_command(program: str, name: str, arguments: list[str]) -> int:
     """Runs one of the app's management commands. To end with another status than 0, it raises SystemExit."""
     with django_started():
-        command = load_command_class("recovery", name)
+        with collector_paused():
+            command = load_command_class("recovery", name)
         command.suppressed_base_arguments = DJANGO_OPTIONS
         try:
             options = vars(command.create_parser(program, name).parse_args(arguments))

@@ -5,13 +5,17 @@ import os
 import re
 import socket
 import sys
+import threading
+from importlib import import_module
 from typing import Any
 
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
+from django.core.signals import request_finished
 from gunicorn.app.base import BaseApplication
 
-from console import gunicorn_options, workers
+from console import gunicorn_options
+from console.collector import collector_paused
 from console.exposure import refuse_if_unsafe
 from console.logs import JsonFormatter
 from console.management import django_started
@@ -21,6 +25,7 @@ from recovery.domain.errors import BadInput, Refused
 DEFAULT_BIND = "127.0.0.1:8000"
 MAX_PROCESSES = 64
 TASK_GRACE_SECONDS = 1
+HEAD_START_SECONDS = 1
 LOOPBACK_OF_WILDCARD = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
 
 
@@ -104,8 +109,11 @@ class Server(BaseApplication):  # type: ignore[misc]  # gunicorn has no type hin
             self.cfg.set(name, value)
 
     def load(self) -> WSGIHandler:
-        from console.wsgi import application
+        with collector_paused():
+            from console.wsgi import application
 
+            # Before the fork, so that processes share them. Imports from two threads at once could also deadlock.
+            import_module(settings.ROOT_URLCONF)
         return application
 
 
@@ -121,13 +129,26 @@ def _start_background_work(_process: Any) -> None:
     start_pulsing()
     if settings.REDIS_URL:
         send_in_the_background()
-    else:
+    served = threading.Event()
+    request_finished.connect(lambda **_: served.set(), weak=False)
+    threading.Thread(target=_load_the_rest, args=[served], name="loading", daemon=True).start()
+
+
+def _load_the_rest(served: threading.Event) -> None:
+    """Celery and the API are slow to import, so the first page goes ahead of them."""
+    served.wait(HEAD_START_SECONDS)
+    import_module(settings.RECOVERY_CELERY_MODULE)  # First, as a request that sends a message does: they take turns.
+    if not settings.REDIS_URL:
+        from console import workers
+
         workers.start_embedded()
+    import_module("recovery.api.urls")
 
 
 def _end_with_celery(_arbiter: Any, process: Any) -> None:
     """Python would wait for every queued task. They are all in the database, where the next sweep finds them."""
     if process.booted and process.pid == os.getpid():
-        workers.wait_for_running_tasks(TASK_GRACE_SECONDS)
+        if wait := getattr(sys.modules.get("console.workers"), "wait_for_running_tasks", None):
+            wait(TASK_GRACE_SECONDS)
         sys.stdout.flush()
         os._exit(0)

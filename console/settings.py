@@ -55,7 +55,6 @@ INSTALLED_APPS = [
     "django_htmx",
     "drf_spectacular",
     "drf_spectacular_sidecar",
-    "rest_framework",
 ]
 
 MIDDLEWARE = [

@@ -21,6 +21,7 @@ from recovery.services import (
     sweeping,
     tallies,
     upload_queue,
+    waking,
     webhooks,
 )
 from recovery.services.bulk import working
@@ -29,6 +30,7 @@ from recovery.services.exporting import jobs as export_jobs
 BATCHES_PER_SWEEP = 10
 
 logger = logging.getLogger(__name__)
+waking.celery_app()  # Without the project's app, these tasks would be sent to Celery's built-in default broker.
 
 
 @shared_task

@@ -4,9 +4,11 @@ import logging
 import threading
 import time
 from contextlib import suppress
+from importlib import import_module
 from queue import Full, Queue
+from typing import Any
 
-from celery import current_app
+from django.conf import settings
 from django.db import transaction
 
 MAX_WAITING = 1000
@@ -15,6 +17,11 @@ QUIET_SECONDS = 2  # After a failure, so that a broker which hangs is not waited
 logger = logging.getLogger(__name__)
 _outbox: Queue[tuple[str, tuple[object, ...]]] | None = None
 _failed_at: float | None = None
+
+
+def celery_app() -> Any:
+    """Imported on first use, since most commands send no message."""
+    return import_module(settings.RECOVERY_CELERY_MODULE).app
 
 
 def wake(task: str, *args: object) -> None:
@@ -47,7 +54,7 @@ def _send(task: str, args: tuple[object, ...]) -> None:
     if _failed_at is not None and time.monotonic() < _failed_at + QUIET_SECONDS:
         return
     try:
-        current_app.send_task(f"recovery.tasks.{task}", args)
+        celery_app().send_task(f"recovery.tasks.{task}", args)
         _failed_at = None
     except Exception as error:  # Each broker fails in its own way, and none may fail a request that has committed.
         if _failed_at is None:
