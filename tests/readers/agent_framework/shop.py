@@ -4,11 +4,12 @@ import asyncio
 import inspect
 import json
 import multiprocessing
-import os
 import signal
 from dataclasses import dataclass
 
 import agent_framework as af
+
+from tests.readers.premises import Premises
 
 LOOK = ("look-1", "look", {"order": "7"})
 PAY = ("pay-1", "pay", {"order": "7", "cents": 500})
@@ -98,14 +99,10 @@ def nested(shop):
     return [af.WorkflowExecutor(inner, "till", propagate_request=True)]
 
 
-class Shop:
+class Shop(Premises):
     def __init__(self, root, *turns, steps=clerk):
-        self.folder = root / "saved"
-        self.folder.mkdir(parents=True, exist_ok=True)
-        self.ledger_file = root / "ledger"
-        self.ledger_file.touch()
+        super().__init__(root)
         self.turns, self.steps = turns, steps
-        self.kill_at = self.fail_at = self.heard = None
 
     def storage(self):
         if "allowed_checkpoint_types" not in inspect.signature(af.FileCheckpointStorage).parameters:
@@ -116,23 +113,6 @@ class Shop:
         steps = self.steps(self)
         builder = af.WorkflowBuilder(name="orders", start_executor=steps[0], checkpoint_storage=self.storage())
         return (builder.add_chain(steps) if steps[1:] else builder).build()
-
-    def trip(self, point):
-        if point == self.kill_at:
-            os.kill(os.getpid(), signal.SIGKILL)
-        if point == self.fail_at:
-            raise ConnectionError("the line went dead")
-
-    def effect(self, name):
-        self.trip(f"before {name}")
-        with self.ledger_file.open("a") as file:
-            file.write(name + "\n")
-        self.trip(f"after {name}")
-        return json.dumps({"receipt": f"r-{len(self.ledger)}"})
-
-    @property
-    def ledger(self):
-        return self.ledger_file.read_text().splitlines()
 
     @property
     def newest(self):

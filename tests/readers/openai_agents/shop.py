@@ -3,11 +3,12 @@
 import asyncio
 import json
 import multiprocessing
-import os
 import signal
 
 import agents
 from openai.types import responses
+
+from tests.readers.premises import Premises
 
 agents.set_trace_processors([])
 agents.set_tracing_disabled(True)
@@ -82,15 +83,11 @@ class Editor:
         return self.shop.effect("patch")
 
 
-class Shop:
+class Shop(Premises):
     def __init__(self, root, *turns, inner=(), session_id="chat-1", **tool_options):
-        self.folder = root / "saved"
-        self.folder.mkdir(parents=True, exist_ok=True)
+        super().__init__(root)
         self.state_file = self.folder / "state.json"
-        self.ledger_file = root / "ledger"
-        self.ledger_file.touch()
         self.session_id = session_id
-        self.kill_at = self.fail_at = self.heard = None
         self.agent = agents.Agent(name="clerk", model=Model(self, turns), tools=self._tools(tool_options))
         if inner:
             cashier = agents.Agent(name="cashier", model=Model(self, inner), tools=self._tools(tool_options))
@@ -115,23 +112,6 @@ class Shop:
             agents.ApplyPatchTool(editor=Editor(self), needs_approval=True),
             agents.HostedMCPTool(tool_config={**desk, "require_approval": "always"}),
         ]
-
-    def trip(self, point):
-        if point == self.kill_at:
-            os.kill(os.getpid(), signal.SIGKILL)
-        if point == self.fail_at:
-            raise ConnectionError("the line went dead")
-
-    def effect(self, name):
-        self.trip(f"before {name}")
-        with self.ledger_file.open("a") as file:
-            file.write(name + "\n")
-        self.trip(f"after {name}")
-        return json.dumps({"receipt": f"r-{len(self.ledger)}"})
-
-    @property
-    def ledger(self):
-        return self.ledger_file.read_text().splitlines()
 
     def with_session(self, work):
         async def main():
