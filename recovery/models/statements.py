@@ -106,7 +106,8 @@ def create(instances: Sequence[Model], *, unless_there: bool = False) -> None:
         insert(model, columns, rows, unless_there=True)
         return
     # Ids are given out in the order of the rows, whatever order they come back in.
-    for each, (pk,) in zip(instances, sorted(_insert(model, columns, rows, "RETURNING id")), strict=True):
+    ids = sorted(pk for (pk,) in _insert(model, columns, rows, "RETURNING id"))
+    for each, pk in zip(instances, ids, strict=True):
         each.pk, each._state.adding, each._state.db = pk, False, DEFAULT_DB_ALIAS
 
 
