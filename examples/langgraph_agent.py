@@ -5,10 +5,8 @@ python -m examples.langgraph_agent start 1042 --payments URL --kill-after-paying
 python -m examples.langgraph_agent work --payments URL
 """
 
-import argparse
+import functools
 import os
-import signal
-import sys
 from typing import Any, Self
 
 from langchain.agents import create_agent
@@ -20,14 +18,11 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langsmith import tracing_context
 
 import recovery_client
-from examples import payments
-from examples.live_agent import PERMISSIONS, issue_credentials
+from examples.refund_clerk import KEYS, PERMISSION, TOKENS_PER_TURN, VERSION, Clerk, next_move, parser
 from recovery_client.langgraph import Recovery
 
 
 class ScriptedModel(BaseChatModel):
-    """Asks for the refund, and repeats the answer."""
-
     @property
     def _llm_type(self) -> str:
         return "scripted"
@@ -36,58 +31,43 @@ class ScriptedModel(BaseChatModel):
         return self
 
     def _generate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
-        last = messages[-1]
-        reply = AIMessage(f"The refund came back as: {last.text}")
-        if last.type == "human":
-            arguments = {"order_id": last.text.split()[-1], "amount_cents": 4900}
-            reply = AIMessage("", tool_calls=[{"name": "issue_refund", "args": arguments, "id": os.urandom(8).hex()}])
+        move = next_move(messages[0].text, messages[-1].text if messages[-1].type == "tool" else None)
+        if isinstance(move, str):
+            reply = AIMessage(move)
+        else:
+            reply = AIMessage("", tool_calls=[{"name": "issue_refund", "args": move, "id": os.urandom(8).hex()}])
+        reply.usage_metadata = {"input_tokens": TOKENS_PER_TURN, "output_tokens": 0, "total_tokens": TOKENS_PER_TURN}
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
 
-def serve(options: argparse.Namespace, saver: SqliteSaver) -> None:
-    def issue_refund(order_id: str, amount_cents: int) -> payments.Refund:
-        """Pay the customer back."""
-        refund = payments.refund(options.payments, order_id, amount_cents, recovery_client.stamp())
-        if options.kill_after_paying:
-            os.kill(os.getpid(), signal.SIGKILL)
-        return refund
-
-    keys = {"issue_refund": "refund:{order_id}"}
-    recovery = Recovery(recovery_client.Console(), options.workflow, version="3", keys=keys, permissions=PERMISSIONS)
+def serve(clerk: Clerk, saver: SqliteSaver) -> None:
+    options = clerk.options
+    recovery = Recovery(
+        recovery_client.Console(), options.workflow, version=VERSION, keys=KEYS, permissions=[PERMISSION]
+    )
     middleware: list[AgentMiddleware[Any, Any]] = [HumanInTheLoopMiddleware({"issue_refund": options.approval})]
     middleware.append(recovery.middleware)
-    agent = create_agent(ScriptedModel(), [issue_refund], middleware=middleware, checkpointer=saver)
+    agent = create_agent(ScriptedModel(), [clerk.issue_refund], middleware=middleware, checkpointer=saver)
 
-    def handle(run: str) -> None:
-        """The same code starts a run and resumes one."""
-        request = {"messages": [{"role": "user", "content": f"Please refund order {run.split('-')[1]}"}]}
-        state = recovery.invoke(agent, request, {"configurable": {"thread_id": run}})
-        print(state["messages"][-1].text, flush=True)
+    def start(run: str) -> object:
+        request, checkpoint = clerk.task(run)
+        state = recovery.invoke(agent, {"messages": [request]}, {"configurable": {"thread_id": run}}, **checkpoint)
+        return state["messages"][-1].text
 
-    if options.verb == "start":
-        handle(f"order-{options.order}")
-    else:
-        worker = recovery.worker(agent, resume=lambda grant: handle(grant.run), credentials=issue_credentials)
-        worker.serve(grants=options.grants)
+    def resume(grant: recovery_client.Grant) -> object:
+        """The request counts only if the run died before its thread was first saved."""
+        return recovery.resume(agent, grant, {"messages": [clerk.task(grant.run)[0]]})["messages"][-1].text
+
+    clerk.serve(start, resume, functools.partial(recovery.worker, agent))
 
 
 def main(words: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("verb", choices=["start", "work"], help="refund one order, or finish the runs that are resumed")
-    parser.add_argument("order", nargs="?", type=int, default=1042)
-    parser.add_argument("--payments", required=True, metavar="URL", help="what `python -m examples.payments` prints")
-    parser.add_argument("--workflow", default="refunds")
-    parser.add_argument("--checkpoints", default="threads.sqlite", metavar="FILE")
-    parser.add_argument("--approval", action="store_true", help="the agent pauses for an approver before it refunds")
-    parser.add_argument("--kill-after-paying", action="store_true")
-    parser.add_argument("--grants", type=int, help="end `work` after this many")
-    options = parser.parse_args(words)
-    try:
-        # The shell may have tracing turned on for some other project.
-        with tracing_context(enabled=False), SqliteSaver.from_conn_string(options.checkpoints) as saver:
-            serve(options, saver)
-    except (recovery_client.RecoveryError, recovery_client.RunStopped) as error:
-        sys.exit(f"{type(error).__name__}: {error}")
+    arguments = parser(__doc__)
+    arguments.add_argument("--checkpoints", default="threads.sqlite", metavar="FILE")
+    options = arguments.parse_args(words)
+    # The shell may have tracing turned on for some other project.
+    with tracing_context(enabled=False), SqliteSaver.from_conn_string(options.checkpoints) as saver:
+        serve(Clerk(options), saver)
 
 
 if __name__ == "__main__":

@@ -6,72 +6,67 @@
 It needs RECOVERY_URL and RECOVERY_TOKEN, and the policy that `python -m examples.live_agent policy` prints.
 """
 
-import argparse
 import asyncio
 import json
-import os
-import signal
 from typing import Any
 
 import agents
 from openai.types import responses
 
 import recovery_client
-from examples import payments
-from examples.live_agent import issue_credentials
+from examples.refund_clerk import KEYS, PERMISSION, TOKENS_PER_TURN, VERSION, Clerk, next_move, parser
 from recovery_client.openai_agents import Recovery
 
 
 class ScriptedModel(agents.Model):
-    """Asks for the refund, and then repeats what the tool said."""
-
     async def get_response(self, system_instructions: Any, input: Any, *_: Any, **__: Any) -> agents.ModelResponse:
-        arguments = json.dumps({"order_id": "1042", "amount_cents": 4900})
-        item: Any = responses.ResponseFunctionToolCall(
-            type="function_call", call_id="call-1", name="issue_refund", arguments=arguments
-        )
-        if "output" in input[-1]:
-            text = responses.ResponseOutputText(type="output_text", text=input[-1]["output"], annotations=[])
+        move = next_move(input[0]["content"], input[-1].get("output"))
+        item: Any
+        if isinstance(move, str):
+            text = responses.ResponseOutputText(type="output_text", text=move, annotations=[])
             item = responses.ResponseOutputMessage(
                 type="message", id="answer", role="assistant", status="completed", content=[text]
             )
-        return agents.ModelResponse([item], agents.Usage(requests=1, total_tokens=100), None)
+        else:
+            item = responses.ResponseFunctionToolCall(
+                type="function_call", call_id="call-1", name="issue_refund", arguments=json.dumps(move)
+            )
+        return agents.ModelResponse([item], agents.Usage(requests=1, total_tokens=TOKENS_PER_TURN), None)
 
     def stream_response(self, *_: Any, **__: Any) -> Any:
         raise NotImplementedError("this model does not stream")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("verb", choices=("start", "work"))
-    parser.add_argument("--payments", required=True, metavar="URL", help="what `python -m examples.payments` prints")
-    parser.add_argument("--folder", required=True, help="where the agent's states are saved")
-    parser.add_argument("--workflow", default="refunds")
-    parser.add_argument("--kill-after-paying", action="store_true")
-    options = parser.parse_args()
-    agents.set_tracing_disabled(True)
-
-    @agents.function_tool
-    def issue_refund(order_id: str, amount_cents: int) -> payments.Refund:
-        refund = payments.refund(options.payments, order_id, amount_cents, recovery_client.stamp())
-        if options.kill_after_paying:
-            os.kill(os.getpid(), signal.SIGKILL)
-        return refund
-
+def serve(clerk: Clerk) -> None:
+    options = clerk.options
+    tool = agents.function_tool(clerk.issue_refund, needs_approval=options.approval)
     recovery = Recovery(
         recovery_client.Console(),
         options.workflow,
-        agents.Agent(name="clerk", model=ScriptedModel(), tools=[issue_refund]),
-        version="3",
+        agents.Agent(name="clerk", model=ScriptedModel(), tools=[tool]),
+        version=VERSION,
         folder=options.folder,
-        keys={"issue_refund": "refund:{order_id}"},
-        permissions=["payments.refund"],
+        keys=KEYS,
+        permissions=[PERMISSION],
     )
-    if options.verb == "start":
-        asyncio.run(recovery.run("order-1042", "Refund order 1042"))
-    else:
-        recovery.worker(credentials=issue_credentials).serve(grants=1)
-    print("Refunds of order 1042:", len(payments.list_refunds(options.payments, order_id="1042")))
+
+    def start(run: str) -> object:
+        request, checkpoint = clerk.task(run)
+        return answer(asyncio.run(recovery.run(run, request, **checkpoint)))
+
+    clerk.serve(start, lambda grant: answer(asyncio.run(recovery.resume(grant))), recovery.worker)
+
+
+def answer(result: agents.RunResult | None) -> object:
+    return result.final_output if result else "The agent had already answered."
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--folder", required=True, help="where the agent's states are saved")
+    arguments.set_defaults(grants=1)
+    agents.set_tracing_disabled(True)
+    serve(Clerk(arguments.parse_args()))
 
 
 if __name__ == "__main__":

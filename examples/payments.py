@@ -39,11 +39,27 @@ _PAGE = """<!doctype html>
 
 
 class Ledger:
-    """The refunds that were paid, in a SQLite file."""
+    """The refunds that were paid and the keys that may ask for one, in a SQLite file."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._run(f"CREATE TABLE IF NOT EXISTS refunds (number INTEGER PRIMARY KEY, {', '.join(_COLUMNS)})")
+        self._run("CREATE TABLE IF NOT EXISTS keys (key TEXT PRIMARY KEY, revoked INTEGER)")
+
+    def new_key(self) -> str:
+        self._run("INSERT INTO keys VALUES (?, 0)", key := f"key_{secrets.token_hex(12)}")
+        return key
+
+    def accepts(self, key: str) -> bool:
+        return bool(self._run("SELECT 1 FROM keys WHERE key = ? AND NOT revoked", key))
+
+    def set_revoked(self, revoked: bool) -> list[str]:
+        """Of every key that has been issued so far. Gives them."""
+        return [key for (key,) in self._run("UPDATE keys SET revoked = ? RETURNING key", revoked)]
+
+    def clear(self) -> None:
+        self._run("DELETE FROM refunds")
+        self._run("DELETE FROM keys")
 
     def add(self, order_id: str, amount_cents: int, currency: str = "EUR", stamp: str | None = None) -> Refund:
         created = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
@@ -74,8 +90,8 @@ class Ledger:
 class PaymentService(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, ledger: Path, port: int = 0) -> None:
-        self.ledger = Ledger(ledger)
+    def __init__(self, ledger: Path, port: int = 0, *, needs_key: bool = False) -> None:
+        self.ledger, self.needs_key = Ledger(ledger), needs_key
         super().__init__(("127.0.0.1", port), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
 
@@ -96,12 +112,17 @@ class _Handler(BaseHTTPRequestHandler):
             self._refuse(404, "no such path")
 
     def do_POST(self) -> None:
+        if self.path == "/keys":  # Stands in for an identity provider.
+            return self._send(201, json.dumps({"key": self.server.ledger.new_key()}))
         if self.path != "/refunds":
             return self._refuse(404, "no such path")
         try:
             fields = self._refund_fields()
         except ValueError as error:
             return self._refuse(400, str(error))
+        key = self.headers.get("Authorization", "").removeprefix("Bearer ")
+        if (key or self.server.needs_key) and not self.server.ledger.accepts(key):
+            return self._refuse(401, "the key is missing, unknown or revoked")
         stamp = self.headers.get("Idempotency-Key", "").strip('"') or None
         return self._send(201, json.dumps(self.server.ledger.add(*fields, stamp)))
 
@@ -165,9 +186,14 @@ def serve(ledger: Path, port: int = 0) -> Iterator[PaymentService]:
             service.shutdown()
 
 
-def refund(url: str, order_id: str | int, amount_cents: int, stamp: str | None = None) -> Refund:
+def new_key(url: str) -> str:
+    return str(_call(Request(f"{url}/keys", method="POST"))["key"])
+
+
+def refund(url: str, order_id: str | int, amount_cents: int, stamp: str | None = None, *, key: str = "") -> Refund:
     """Pay a refund. Its `id` is the receipt."""
     headers = {"Content-Type": "application/json"} | ({"Idempotency-Key": stamp} if stamp else {})
+    headers |= {"Authorization": f"Bearer {key}"} if key else {}
     body = json.dumps({"order_id": order_id, "amount_cents": amount_cents}).encode()
     return _call(Request(f"{url}/refunds", body, headers))
 
@@ -222,9 +248,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="A payment service that pays every refund it is asked for.")
     parser.add_argument("--port", type=int, default=0, help="0 picks a free one")
     parser.add_argument("--ledger", type=Path, required=True, help="a SQLite file, made if it is not there")
+    parser.add_argument(
+        "--needs-key", action="store_true", help="refuse a refund with no key, as it does a revoked one"
+    )
     options = parser.parse_args()
     try:
-        service = PaymentService(options.ledger, options.port)
+        service = PaymentService(options.ledger, options.port, needs_key=options.needs_key)
     except (OSError, OverflowError, sqlite3.Error) as error:
         parser.error(f"cannot start on port {options.port} with the ledger {options.ledger}: {error}")
     with service, suppress(KeyboardInterrupt):

@@ -1,0 +1,1 @@
+"""A drill file for the refund agent on each framework."""
