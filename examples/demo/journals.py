@@ -123,7 +123,7 @@ def permission_revoked() -> Journal:
 
 
 def _planned_report(subject: str, to: str, *, began: timedelta) -> Journal:
-    journal = Journal("monthly-report", f"{subject}-report", version="12", owner="finance", began=began)
+    journal = Journal("monthly-report", f"{subject}-report", version="3", owner="finance", began=began)
     journal.checkpoint(
         f"Send last month's {subject} report to {to}",
         done=["read-ledger", "draft"],
@@ -143,6 +143,6 @@ def evidence_changed() -> Journal:
 
 
 def email_in_doubt() -> Journal:
-    """Policy has no look-up for the mail server, so there is nobody to ask."""
+    """Policy has no look-up for this tool, so there is nobody to ask."""
     journal = _planned_report("stock", "buyers@example.com", began=timedelta(minutes=14))
     return journal.add("action.dispatched", action="email:stock")

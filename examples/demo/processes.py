@@ -62,7 +62,8 @@ def port_or_any(port: int) -> int:
 @contextmanager
 def child(*command: object, **options: Any) -> Iterator[Child]:
     words = [str(word) for word in command]
-    with Child(words, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, **options) as process:
+    options.setdefault("stdout", subprocess.PIPE)
+    with Child(words, cwd=ROOT, stdin=subprocess.DEVNULL, text=True, **options) as process:
         try:
             yield process
         finally:

@@ -23,8 +23,8 @@ def add_token(kind: Token.Kind, workflow: str) -> str:
     return tokens.add_token(actor=_DEMO, name=f"{workflow}-{kind.value}", kind=kind, workflows=[workflow])
 
 
-def add_runs(payments_url: str, *folders: Path) -> None:
-    apply_policy(actor=_DEMO, text=policy.first_policy(payments_url))
+def add_runs(payments_url: str, office: Path, *folders: Path) -> None:
+    apply_policy(actor=_DEMO, text=policy.first_policy(payments_url, office))
     import_runs(*folders)
     apply_policy(actor=_DEMO, text=policy.REVOCATION)
 

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 import httpx
 
-from examples.demo import agent, processes, seeding
+from examples.demo import agent, drill, processes, seeding
 from examples.demo.ledger import SLOW_SECONDS
 from examples.demo.processes import DemoFailed
 from examples.demo.stage import KILLED_ORDER, Demo
@@ -21,6 +21,11 @@ REPORT_SECONDS = 60
 
 def play(demo: Demo) -> None:
     """Goes on until Ctrl-C, or until a process fails."""
+    with drill.drilling(demo, seeding.add_token(Token.Kind.DRILL, drill.WORKFLOW)):
+        _tell_the_story(demo)
+
+
+def _tell_the_story(demo: Demo) -> None:
     worker, monitor = (seeding.add_token(kind, agent.WORKFLOW) for kind in (Token.Kind.WORKER, Token.Kind.MONITOR))
     say = demo.narrator.say
     _wait_for_the_operator(demo)

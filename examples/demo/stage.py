@@ -65,7 +65,7 @@ def _seed(journals: Path, checkpoints: Path, payments_url: str, *, import_checkp
             migrate_if_needed()
             passwords = seeding.add_people()
         write_journals(journals, payments_url)
-        seeding.add_runs(payments_url, journals)
+        seeding.add_runs(payments_url, journals.parent, journals)
         if import_checkpoints:
             seeding.import_runs(checkpoints.parent)
     return passwords
