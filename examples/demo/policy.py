@@ -25,20 +25,19 @@ permission = "email.send"
 REVOCATION = _SUPPLIER_PAYOUTS.format(permissions='"invoices.read"')
 
 
-def _monthly_report(office: Path) -> str:
+def monthly_report(office: Path) -> str:
     """The policy of the drilled example, and a second way of sending that cannot be looked up."""
     text = (MONTHLY_REPORT / "policy.toml").read_text().replace("${DRILL_SCRATCH}", quote(str(office)))
     table = "[workflows.monthly-report]\n"
     return text.replace(table, f'{table}action_timeout = "10s"\n') + _SEND_EMAIL
 
 
-def first_policy(payments_url: str, office: Path) -> str:
+def first_policy(payments_url: str) -> str:
     """What the runs started under, before REVOCATION."""
     return "".join(
         [
             Path(__file__).with_name("policy.toml").read_text(),
             _SUPPLIER_PAYOUTS.format(permissions='"invoices.read", "bank.transfer"'),
-            _monthly_report(office),
             payments.destination_toml(payments_url),
             'timeout = "60s"\n',  # The demo holds one answer back.
             *map(payments.lookup_toml, REFUNDING_WORKFLOWS),

@@ -24,7 +24,7 @@ def add_token(kind: Token.Kind, workflow: str) -> str:
 
 
 def add_runs(payments_url: str, office: Path, *folders: Path) -> None:
-    apply_policy(actor=_DEMO, text=policy.first_policy(payments_url, office))
+    apply_policy(actor=_DEMO, text=policy.first_policy(payments_url) + policy.monthly_report(office))
     import_runs(*folders)
     apply_policy(actor=_DEMO, text=policy.REVOCATION)
 

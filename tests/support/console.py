@@ -40,11 +40,11 @@ class Console:
         self.env = inherited | {"RECOVERY_HOME": str(home)} | {name: str(value) for name, value in env.items()}
         self._numbers = itertools.count(1)
 
-    def run(self, *words, stdin=""):
+    def run(self, *words, stdin="", timeout=2 * PATIENCE_SECONDS):
         """The finished process, whatever its exit status."""
         command = [COMMAND, *map(str, words)]
         return subprocess.run(
-            command, env=self.env, input=stdin, capture_output=True, text=True, timeout=2 * PATIENCE_SECONDS
+            command, env=self.env, input=stdin, capture_output=True, text=True, timeout=timeout
         )
 
     def ok(self, *words, stdin=""):
