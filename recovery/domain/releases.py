@@ -1,7 +1,7 @@
 """What a drill's report proves, and the narrow statement that a person may sign on it."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime
 
 import msgspec
@@ -38,6 +38,7 @@ class Summary(Struct, frozen=True):
     failed: int
     blockers: int
     covered: list[Covered]
+    standings: dict[str, Status | None] = {}  # By boundary id or change. None if it was not tried.
 
 
 class Gap(Struct, frozen=True):
@@ -82,23 +83,25 @@ def check_report(report: Report, workflow: str, version: str, own: Collection[st
         raise BadInput(f"the report has a trial at {min(unfound)[:200]}, which is not among its boundaries")
 
 
-def _by_boundary(report: Report) -> dict[str, Status]:
+def _standings(report: Report) -> dict[str, Status]:
+    """By the boundary's id, or for a stale-state trial by its change."""
     found: dict[str, list[Status]] = {}
-    for trial in (each for each in report.trials if not each.change):
-        found.setdefault(trial.boundary, []).append(standing(trial))
+    for trial in report.trials:
+        found.setdefault(trial.change or trial.boundary, []).append(standing(trial))
     return {id: worst(statuses) for id, statuses in found.items()}
 
 
 def summary_of(report: Report) -> Summary:
-    counts, tried = Counter(map(standing, report.trials)), _by_boundary(report)
+    counts, tried = Counter(map(standing, report.trials)), _standings(report)
     covered = [Covered(each.kind, each.tool, tried[each.id]) for each in report.boundaries if each.id in tried]
     passed, not_shown, failed = counts[Status.PASS], counts[Status.NOT_SHOWN], counts[Status.FAIL]
-    return Summary(worst(list(counts)), passed, not_shown, failed, len(report.blockers), covered)
+    standings = {name: tried.get(name) for name in (*(each.id for each in report.boundaries), *map(str, Change))}
+    return Summary(worst(list(counts)), passed, not_shown, failed, len(report.blockers), covered, standings)
 
 
 def statement_of(report: Report, *, drill: int, policy_version: int) -> Statement:
     """Whatever did not pass is named as untested, and so is every kind of boundary that the baseline did not have."""
-    tried, reasons = _by_boundary(report), {each.name: each.reason for each in report.untested}
+    tried, reasons = _standings(report), {each.name: each.reason for each in report.untested}
     passed = [trial for trial in report.trials if standing(trial) == Status.PASS]
     ids = {each.id: each for each in report.boundaries}
 
@@ -112,10 +115,8 @@ def statement_of(report: Report, *, drill: int, policy_version: int) -> Statemen
     untested += [Gap(words, "the baseline had none") for kind, words in BOUNDARY_WORDS.items() if kind not in kinds]
     changes = []
     for change in Change:
-        trials = [trial for trial in report.trials if trial.change == change]
-        status = worst([standing(trial) for trial in trials]) if trials else None
-        if status == Status.PASS:
-            changes += [f"{CHANGE_WORDS[change]}, {ids[trial.boundary].words}" for trial in trials]
+        if (status := tried.get(change)) == Status.PASS:
+            changes += [f"{CHANGE_WORDS[change]}, {ids[t.boundary].words}" for t in passed if t.change == change]
         else:
             untested.append(Gap(f"{CHANGE_WORDS[change]} during the pause", why(change, status)))
     return Statement(
@@ -132,8 +133,10 @@ def statement_of(report: Report, *, drill: int, policy_version: int) -> Statemen
     )
 
 
-def why_not_release(summary: Summary | None, later_failure: int | None) -> Refused | None:
-    """`later_failure` is a newer drill of the same version that failed."""
+def why_not_release(
+    summary: Summary | None, later_failure: int | None, earlier: Mapping[int, Summary]
+) -> Refused | None:
+    """Of the same version's other drills, `later_failure` is a newer one that failed. `earlier` is newest first."""
     if not summary:
         return Refused("not_applicable", "The drill has sent no report.")
     if summary.blockers:
@@ -142,6 +145,15 @@ def why_not_release(summary: Summary | None, later_failure: int | None) -> Refus
         return Refused("blocked", "A trial failed. Mend the agent, and drill it again.")
     if later_failure:
         return Refused("blocked", f"Drill {later_failure} of the same version came later, and failed.")
+    # Leaving out the trial that fails must not turn a failure into something merely untested.
+    for name in (name for name, status in summary.standings.items() if status != Status.PASS):
+        for drill, other in earlier.items():
+            if other.standings.get(name) == Status.PASS:
+                break
+            if other.standings.get(name) == Status.FAIL:
+                return Refused(
+                    "blocked", f"Drill {drill} of the same version failed {name}, and none has passed it since."
+                )
     if not any(each.status == Status.PASS for each in summary.covered):
         return Refused("blocked", "The drill showed no boundary to be survived, so there is nothing to release.")
     return None

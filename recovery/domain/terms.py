@@ -8,6 +8,7 @@ from itertools import islice
 from recovery.domain.actions import Action
 from recovery.domain.receipts import Receipt
 from recovery.domain.runs import Run
+from recovery.domain.trial_policy import is_trial
 from recovery.domain.values import MASK, NOT_STORED, Json
 
 MAX_TERM_LENGTH = 200
@@ -40,7 +41,8 @@ def terms_of(texts: Iterable[str | None]) -> list[str]:
 
 
 def run_terms(run: Run) -> list[str]:
-    return terms_of([run.name, run.owner])
+    """A drill's run has none, nor have its actions: it must not be taken for the real one of that name."""
+    return [] if is_trial(run.facts.workflow) else terms_of([run.name, run.owner])
 
 
 def terms_in(value: Json) -> list[str]:
@@ -49,6 +51,8 @@ def terms_in(value: Json) -> list[str]:
 
 def action_terms(action: Action) -> dict[str, bool]:
     """Each with whether it is private: known only from arguments or a receipt."""
+    if is_trial(action.run.facts.workflow):
+        return {}
     receipts = [each.value for each in _receipts(action)]
     private = [*terms_in(action.plan.arguments), *terms_in(receipts)]
     public = [*terms_of([action.key]), *filter(None, map(whole, _handles(action)))]

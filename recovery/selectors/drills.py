@@ -51,7 +51,9 @@ def why_not_sign(actor: Actor, drill: Drill) -> Refused | None:
         return refusal
     if drill.signed:
         return Refused("stale", f"It was already signed by {drill.signed.signed_by}.")
-    return why_not_release(drill.summary, later_failure(drill))
+    older = _reported(drill.workflow, drill.version).filter(ended_at__lte=drill.ended_at or drill.opened_at)
+    earlier = {each.pk: each.summary for each in older.exclude(pk=drill.pk)[:RECENT_DRILLS] if each.summary}
+    return why_not_release(drill.summary, later_failure(drill), earlier)
 
 
 @dataclass(frozen=True)

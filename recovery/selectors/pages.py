@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from recovery.domain.records import Record
+from recovery.domain.trial_policy import MARK
 from recovery.domain.values import digest
 from recovery.models import Action, Actor, Claim, Lookup, PolicyVersion, Proposal, Run, StoredRecord, User
 from recovery.models.statements import chunks, fetch, select
@@ -33,7 +34,8 @@ def titled_proposals(actor: Actor) -> QuerySet[Proposal]:
 
 
 def newest_runs(actor: Actor) -> QuerySet[Run]:
-    return runs_visible_to(actor).order_by("-id")
+    """A drill's runs would bury the real ones. Its own pages lead to them."""
+    return runs_visible_to(actor).exclude(workflow__contains=MARK).order_by("-id")
 
 
 def next_in(queue: QuerySet[Any], row: Run | Action | Proposal) -> int | None:

@@ -1,12 +1,15 @@
+import re
 import socket
 
 import httpx
+import pytest
 
 from examples import payments
 from examples.demo.processes import port_or_any
+from recovery.domain.trial_policy import is_trial
 from tests.examples.running import RunningDemo, ready_demo
 from tests.support.console import Console
-from tests.support.processes import free_port
+from tests.support.processes import free_port, wait_for
 
 # Before anyone signs in, there is no live agent, and the killed LangGraph run is not imported.
 SETTLED = {
@@ -21,12 +24,14 @@ SETTLED = {
 
 
 def blockers_and_outcomes(console):
+    """Without the runs of the drill, which begins at once."""
     return {
         run["run"]: (
             sorted(name for name, check in run["checks"].items() if check["result"] in ("fail", "unknown")),
             [action["outcome"] for action in run["actions"]],
         )
         for run in console.json("runs")["runs"]
+        if not is_trial(run["workflow"])
     }
 
 
@@ -47,6 +52,22 @@ def test_each_run_is_stuck_in_its_own_way_and_the_users_own_console_is_untouched
         assert demo.stop() == 0
     demo.assert_nothing_is_left()
     assert list(own.iterdir()) == []
+
+
+@pytest.mark.slow
+def test_the_monthly_report_is_really_drilled_against_the_demos_console(tmp_path):
+    with ready_demo(tmp_path) as demo:
+        (home,) = demo.temporary.glob("*/home")
+        token = Console(home).ok("token", "add", "auditor", "--kind", "user").strip()
+        api = httpx.Client(
+            base_url=f"{demo.url}/api/v1/", headers={"Authorization": f"Bearer {token}"}, timeout=60, trust_env=False
+        )
+        with api:
+            wait_for(lambda: re.search("passed its drill|drill ended", demo.output), "the drill", seconds=600)
+            drill = api.get("drills/1").json()
+        assert (drill["summary"]["status"], drill["statement"]["untested"]) == ("pass", []), demo.output
+        assert demo.stop() == 0
+    demo.assert_nothing_is_left()
 
 
 def test_ctrl_c_while_it_is_starting_leaves_nothing(tmp_path):

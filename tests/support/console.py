@@ -43,9 +43,7 @@ class Console:
     def run(self, *words, stdin="", timeout=2 * PATIENCE_SECONDS):
         """The finished process, whatever its exit status."""
         command = [COMMAND, *map(str, words)]
-        return subprocess.run(
-            command, env=self.env, input=stdin, capture_output=True, text=True, timeout=timeout
-        )
+        return subprocess.run(command, env=self.env, input=stdin, capture_output=True, text=True, timeout=timeout)
 
     def ok(self, *words, stdin=""):
         """The output of a command that must succeed."""

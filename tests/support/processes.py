@@ -15,10 +15,10 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def wait_for(condition, what="the condition"):
+def wait_for(condition, what="the condition", seconds=PATIENCE_SECONDS):
     """Polls until `condition()` is true, and returns its value."""
     pause = 0.03
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up waiting for {what}")

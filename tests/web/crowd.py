@@ -5,7 +5,10 @@ from datetime import timedelta
 from examples import payments
 from recovery.domain.attempts import Disposition
 from recovery.domain.dispositions import Choice
+from recovery.domain.drills.report import Change
 from recovery.services import settling, teamwork
+from tests.api.callers import Caller, Callers
+from tests.support.drills import Drilling
 from tests.support.journals import KEY, START, Journal, interrupted
 
 MARK = '"><blink>`<blink>`/x'
@@ -22,6 +25,9 @@ def fill_the_console(world, service):
     ready = interrupted("ready", start=START - timedelta(hours=9)).dispatched().completed()
     world.load(ready.checkpoint("cp-2", completed_steps=["read", "refund"]).planned("next", arguments={}))
     world.load(interrupted("waiting").planned().approval("requested"))
+
+    drill = Drilling(Caller(Callers(world).token("drill")))
+    drill.finish({"evidence": MARK, "checkpoint": MARK}, {"change": Change.FILE, "effects": "not_shown"})
 
     marked = Journal(MARK, MARK).started(owner=MARK).checkpoint()
     marked.checkpoint(MARK, objective=MARK, permissions=[MARK], decisions=[{MARK: MARK}], evidence=[{"name": MARK}])

@@ -104,6 +104,14 @@ def test_a_later_failure_stops_a_signature_and_marks_one_that_was_given(world, d
     assert SIGN in approver.open("drill", drilling().finish()).buttons
 
 
+def test_leaving_out_the_trial_that_failed_does_not_clear_it(drilling, approver):
+    drilling().finish({}, {"change": Change.INPUT, "blocker": "untied_output"})
+    partial = approver.open("drill", drilling().finish())
+    assert (SIGN in partial.buttons, "failed change-input, and none has passed it" in partial.text) == (False, True)
+    drilling().finish({"change": Change.INPUT})
+    assert SIGN in approver.open("drill", drilling().finish()).buttons
+
+
 def test_a_stuck_runs_page_says_whether_its_version_and_boundary_were_drilled(world, drilling, operator):
     run = world.load(interrupted().dispatched())
     drilling(version="2").finish()
@@ -136,3 +144,4 @@ def test_a_drills_run_is_marked_and_offers_no_decision(world, drilling, both):
     page = both.open("run", drill.trial().killed(world))
     assert f"This run belongs to drill {drill.id}" in page.text
     assert not {"Resume", "Abandon the run"} & page.buttons.keys()
+    assert "~drill-" not in both.open("queue", "runs").text + both.open("search", q="order-1042").text

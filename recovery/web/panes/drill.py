@@ -65,6 +65,7 @@ def beside(cost: Cost, baseline: Cost) -> list[tuple[str, str, str, str]]:
     def measure(
         name: str, was: float | None, now: float | None, form: str, unit: str = ""
     ) -> tuple[str, str, str, str]:
+        was, now = was and round(was, 1), now and round(now, 1)  # So that the difference is that of what is shown.
         before, after = ("not shown" if each is None else f"{each:{form}}{unit}" for each in (was, now))
         return name, before, after, "" if was is None or now is None or was == now else f"{now - was:+{form}}{unit}"
 
