@@ -11,6 +11,7 @@ from typing import Any
 
 import recovery_client
 from examples import payments
+from examples.live_agent import issue_credentials
 from recovery_client import Credentials, Offer
 from recovery_client.checkpoints import CheckpointFields
 
@@ -56,10 +57,9 @@ class Clerk:
     def credentials(self, offer: Offer) -> Credentials:
         """A key is made afresh for each grant, and only if today's policy allows one."""
         self._key = ""
-        if PERMISSION not in offer.permissions:
-            return Credentials([])
-        self.sign_in()
-        return Credentials([PERMISSION])
+        if PERMISSION in offer.permissions:
+            self.sign_in()
+        return issue_credentials(offer)
 
     def facts(self, offer: Offer) -> dict[str, int]:
         return {name: cents for name, cents in self._orders().items() if name in offer.fact_names}
