@@ -5,7 +5,10 @@ from collections.abc import Callable
 
 from celery import shared_task
 from django.db import OperationalError
+from django.db.models import Model
 
+from recovery import models
+from recovery.selectors.vacancy import tables_with_rows
 from recovery.services import (
     draining,
     drills,
@@ -29,6 +32,16 @@ from recovery.services.exporting import jobs as export_jobs
 
 BATCHES_PER_SWEEP = 10
 
+# These have nothing to do while their table is empty, which one query tells for all of them.
+_CHORES_OF_A_TABLE: dict[type[Model], Callable[[], object]] = {
+    models.Delivery: webhooks.wake_due_webhooks,
+    models.Upload: upload_queue.wake_due_uploads,
+    models.Source: polling.wake_due_sources,
+    models.BulkJob: working.wake_due_jobs,
+    models.Export: export_jobs.wake_due_exports,
+    models.Drill: drills.abandon_lapsed_drills,
+}
+
 logger = logging.getLogger(__name__)
 waking.celery_app()  # Without the project's app, these tasks would be sent to Celery's built-in default broker.
 
@@ -37,19 +50,15 @@ waking.celery_app()  # Without the project's app, these tasks would be sent to C
 def sweep() -> None:
     restores.fence_if_restored()
     sweep_marks.mark_sweep()
+    in_use = tables_with_rows(list(_CHORES_OF_A_TABLE))
     chores: list[Callable[[], object]] = [
         lambda: sweeping.catch_up(batches=BATCHES_PER_SWEEP),
         draining.wake_destinations,
         resuming.resume_ready_runs,
         events.announce_expiring_approvals,
-        webhooks.wake_due_webhooks,
         messaging.wake_due_messages,
-        upload_queue.wake_due_uploads,
-        polling.wake_due_sources,
-        working.wake_due_jobs,
-        export_jobs.wake_due_exports,
+        *(chore for table, chore in _CHORES_OF_A_TABLE.items() if table in in_use),
         tallies.fold_tallies,
-        drills.abandon_lapsed_drills,
         sealing.seal,
     ]
     for chore in chores:

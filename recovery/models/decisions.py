@@ -23,6 +23,7 @@ class Proposal(models.Model):
         LAPSED = "lapsed"
 
     run = models.ForeignKey("Run", models.CASCADE, related_name="proposals")
+    workflow = models.TextField(default="")  # Its run's, so that one workflow's queue is counted without a join.
     kind = models.CharField(max_length=16, choices=Kind.choices)
     subject = models.TextField()  # The action's key, or the id of the damage.
     data = models.TextField()
@@ -36,7 +37,7 @@ class Proposal(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["run", "kind", "subject"], condition=Q(status="open"), name="one_proposal")
         ]
-        indexes = [models.Index(fields=["at", "id"], condition=Q(status="open"), name="proposal_queue")]
+        indexes = [models.Index(fields=["at", "id", "workflow"], condition=Q(status="open"), name="proposal_queue")]
 
     @property
     def body(self) -> JsonObject:

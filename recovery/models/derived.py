@@ -6,6 +6,8 @@ from django.utils import timezone
 
 from recovery.domain.actions import Outcome, Standing
 
+_ASSIGNED = Q(assignee__isnull=False)
+
 
 class Run(models.Model):
     workflow = models.TextField()
@@ -38,7 +40,7 @@ class Run(models.Model):
             # With the workflow in a queue's index, finding one workflow's items reads no other's rows.
             models.Index(fields=["since", "id", "workflow", "blockers"], condition=Q(stuck=True), name="stuck_queue"),
             models.Index(fields=["since", "id", "workflow"], condition=Q(stuck=True, blockers=""), name="ready_queue"),
-            models.Index(fields=["assignee", "since", "id"], condition=Q(assignee__isnull=False), name="assigned_runs"),
+            models.Index(fields=["assignee", "since", "id"], condition=_ASSIGNED & Q(stuck=True), name="assigned_runs"),
             models.Index(fields=["since", "id"], condition=~Q(grant=""), name="waiting_grants"),
             models.Index(fields=["since", "id"], condition=Q(resumes_itself=True), name="runs_to_resume"),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="due_runs"),
@@ -91,7 +93,12 @@ class Action(models.Model):
                 name="expired_queue",
             ),
             models.Index(
-                fields=["assignee", "since", "id"], condition=Q(assignee__isnull=False), name="assigned_actions"
+                fields=["assignee", "since", "id"], condition=_ASSIGNED & Q(in_doubt=True), name="assigned_doubts"
+            ),
+            models.Index(
+                fields=["assignee", "since", "id"],
+                condition=_ASSIGNED & Q(awaits_approver=True),
+                name="assigned_approvals",
             ),
             models.Index(fields=["remind_at"], condition=Q(remind_at__isnull=False), name="due_reminders"),
         ]

@@ -9,6 +9,7 @@ from recovery.domain.errors import Refused
 from recovery.domain.releases import Statement, statement_of, why_not_release
 from recovery.domain.stopping_places import Place, stopping_places
 from recovery.models import Actor, Drill, Role, TrialWorkflow
+from recovery.models.statements import select
 from recovery.selectors.runs import RunView
 
 RECENT_DRILLS = 50
@@ -74,7 +75,9 @@ class Coverage:
 def coverage_of(view: RunView) -> Coverage:
     run = view.assessment.run
     version = (run.checkpoint and run.checkpoint.version) or run.facts.opening.get("workflow_version")
-    drills = list(_reported(view.row.workflow, version)[:RECENT_DRILLS]) if version else []
+    # Every queue of runs shows this, and asking whether there is any costs a tenth of asking for them.
+    drilled = version and select("SELECT 1 FROM recovery_drill WHERE workflow = {} LIMIT 1", view.row.workflow)
+    drills = list(_reported(view.row.workflow, version)[:RECENT_DRILLS]) if version and drilled else []
     places = [_drilled(place, drills) for place in stopping_places(view.assessment, view.records)]
     return Coverage(version, drills[0] if drills else None, next((d for d in drills if d.signed), None), places)
 

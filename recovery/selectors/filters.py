@@ -115,7 +115,7 @@ class ActionFilter(Filters):
 
 
 class ProposalFilter(Filters):
-    workflow = Name("run__workflow")
+    workflow = Name()
     run = Id("run_id")
     kind = _one_of(Proposal.Kind)
     status = _one_of(Proposal.Status)

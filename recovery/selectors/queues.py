@@ -14,9 +14,9 @@ M = TypeVar("M", bound=Model)
 MOST_COUNTED = 999
 
 
-def _visible(actor: Actor, rows: QuerySet[M], field: str = "workflow") -> QuerySet[M]:
+def _visible(actor: Actor, rows: QuerySet[M]) -> QuerySet[M]:
     workflows = actor.workflows()
-    return rows if workflows is None else rows.filter(**{f"{field}__in": workflows})
+    return rows if workflows is None else rows.filter(workflow__in=workflows)
 
 
 def actions_visible_to(actor: Actor) -> QuerySet[Action]:
@@ -24,7 +24,7 @@ def actions_visible_to(actor: Actor) -> QuerySet[Action]:
 
 
 def proposals_visible_to(actor: Actor) -> QuerySet[Proposal]:
-    return _visible(actor, Proposal.objects.select_related("run", "maker").defer("run__facts"), "run__workflow")
+    return _visible(actor, Proposal.objects.select_related("run", "maker").defer("run__facts"))
 
 
 def unknown_queue(actor: Actor) -> QuerySet[Action]:
@@ -86,5 +86,5 @@ def _counts(actor: Actor, capped: bool) -> Compiled:
 @lru_cache(maxsize=256)
 def _assigned_counts(actor: Actor) -> Compiled:
     names = ("unknown", "approvals", "stuck_runs")
-    lists = {name: _QUEUES[name](actor).filter(assignee=actor.user_id or 0) for name in names}
+    lists = {name: _QUEUES[name](actor).filter(assignee=actor.user_id or 0).order_by() for name in names}
     return Compiled.counts(lists, MOST_COUNTED + 1)

@@ -85,7 +85,13 @@ def _carry_out(
                 raise Refused("forbidden", "Only a person can accept a risk.")
             data = msgspec.json.encode(body).decode()
             proposal = row.proposals.create(
-                kind=kind, subject=subject, data=data, basis=basis, reason=body["reason"], maker_id=actor.user_id
+                workflow=row.workflow,
+                kind=kind,
+                subject=subject,
+                data=data,
+                basis=basis,
+                reason=body["reason"],
+                maker_id=actor.user_id,
             )
             decision.detail["proposal"] = proposal.pk
             announce_proposal(proposal, by=actor)

@@ -20,6 +20,16 @@ def test_a_part_of_the_sweep_that_fails_holds_up_no_other(world, monkeypatch, ca
     assert "ZeroDivisionError" in caplog.text
 
 
+def test_an_idle_sweep_takes_few_queries_however_many_destinations_there_are(world, django_assert_max_num_queries):
+    world.policy(
+        tool="".join(f'[destinations.d{n}]\nkind = "sql"\nurl = "sqlite:///{world.folder}/db"\n' for n in range(9))
+    )
+    world.load(interrupted())
+    tasks.sweep()
+    with django_assert_max_num_queries(15):
+        tasks.sweep()
+
+
 def damage(name):
     """Gives what mends it."""
     record = StoredRecord.objects.filter(run__name=name).first()
