@@ -28,7 +28,7 @@ class Contents(msgspec.Struct):
     def __str__(self) -> str:
         counts = (
             (self.logs, "recovery log", "recovery logs"),
-            (self.entries, "entry", "entries"),
+            (self.entries if self.logs is None else self.entries or None, "entry", "entries"),
             (self.effects, "effect", "effects"),
         )
         told = ", ".join(f"{count:,} {one if count == 1 else many}" for count, one, many in counts if count is not None)

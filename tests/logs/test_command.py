@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from tests.logs.stories import paid, rows
@@ -34,3 +36,12 @@ def test_a_refused_export_leaves_the_file_as_it_was(stocked, tmp_path):
     assert "cursor" in error_line(stocked.run("export", "--format", "jsonl", "--cursor", 999, "--out", out))
     assert "cannot be written" in error_line(stocked.run("export", "--out", tmp_path / "no" / "such"))
     assert (out.read_text(), list(tmp_path.glob(".export*"))) == ("earlier", [])
+
+
+def test_the_guides_example_verifies_until_it_is_edited(console, tmp_path):
+    example = Path(__file__).parents[2] / "docs" / "example"
+    bundle, key = example / "order-1042.bundle.jsonl", example / "key.txt"
+    assert "7 entries" in console.ok("verify", bundle, "--key", key)
+    (copy := tmp_path / "copy").write_bytes(bundle.read_bytes().replace(b"re_77", b"re_78"))
+    done = console.run("verify", copy, "--key", key)
+    assert (done.returncode, "recovery-log-1-order-1042.json" in done.stdout + done.stderr) == (1, True)

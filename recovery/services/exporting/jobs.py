@@ -1,11 +1,13 @@
 """Exports for the pages and the API. A small one is made at once, and a large one by a Celery worker."""
 
 import logging
+import threading
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 import msgspec
-from django.db import InterfaceError, OperationalError, transaction
+from django.db import InterfaceError, OperationalError, connection, transaction
 from django.utils import timezone
 
 from recovery.domain.errors import BadInput, Refused
@@ -25,6 +27,7 @@ from recovery.services.waking import wake
 FEW_RUNS, FEW_ENTRIES = 50, 1000
 MAX_UNFINISHED = 5  # For each user.
 MAX_TRIES = 3
+RENEWAL_SECONDS = 30
 PART_BYTES = 4 * MIB
 
 logger = logging.getLogger(__name__)
@@ -83,7 +86,8 @@ def make_export(pk: int) -> None:
             if lease.job.tries >= MAX_TRIES:
                 raise BadInput(f"{MAX_TRIES} workers stopped while making it; try `recovery-console export`")
             lease.update(tries=lease.job.tries + 1)
-            results = _make(lease)
+            with _renewed(lease):
+                results = _make(lease)
         except (BadInput, Refused) as error:
             results = {"error": str(error)}
         except (LeaseLost, OperationalError, InterfaceError):
@@ -95,6 +99,28 @@ def make_export(pk: int) -> None:
             lease.release(due_at=None, finished_at=timezone.now(), **results)
             if "error" in results:
                 lease.job.parts.all().delete()
+
+
+@contextmanager
+def _renewed(lease: Lease[Export]) -> Iterator[None]:
+    """Selecting and sealing report no progress, and in a large store they can outlast a lease."""
+    done = threading.Event()
+
+    def renew() -> None:
+        try:
+            while not done.wait(RENEWAL_SECONDS):
+                with suppress(LeaseLost, OperationalError, InterfaceError):  # The export's own thread meets these too.
+                    lease.update()
+        finally:
+            connection.close()
+
+    thread = threading.Thread(target=renew, name=f"Lease of export {lease.job.pk}", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 def _make(lease: Lease[Export]) -> dict[str, str]:

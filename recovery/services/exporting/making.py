@@ -113,7 +113,8 @@ class Making:
     def _entries(self, *, without_a_run: bool = False) -> Iterator[AuditEntry]:
         entries = self.sample.entries.filter(run=None) if without_a_run else self.sample.entries
         total, self.contents.entries = entries.count(), 0
-        for entry in oldest_first(entries.filter(at__lte=timezone.now())):
+        newest = AuditEntry.objects.order_by("id").values_list("pk", flat=True).last() or 0  # Writers go on.
+        for entry in oldest_first(entries.filter(pk__lte=newest)):
             yield entry
             self.contents.entries += 1
             self.progress(Stage.ENTRIES, self.contents.entries, max(self.contents.entries, total))
