@@ -31,6 +31,7 @@ COMMANDS = {
     "webhook": Command("add, list or remove webhooks, or show their delivery log"),
     "audit": Command("check the sealed log, print its key or its head, or change its key"),
     "verify": Command("check an exported log; needs no database or network", "console.verify:main"),
+    "retention": Command("erase the content of old runs, or place a legal hold"),
     "rebuild": Command("recompute the derived tables and report any difference"),
     "doctor": Command("say what is misconfigured", "console.doctor:main"),
     "backup": Command("copy the embedded store into one file", "console.backups:backup_main"),

@@ -13,7 +13,7 @@ from tests.support import journals, programs, servers
 from tests.support.console import Console, is_console_variable
 
 TESTS = Path(__file__).parent
-WITHOUT_DJANGO = [TESTS / "domain", TESTS / "readers", TESTS / "destinations"]
+WITHOUT_DJANGO = [TESTS / "audit", TESTS / "domain", TESTS / "readers", TESTS / "destinations"]
 DATABASE_FIXTURES = {"db", "transactional_db", "live_server"}
 
 settings.register_profile(

@@ -14,7 +14,7 @@ from recovery.domain.pacing import LONGEST_PAUSE, back_off
 from recovery.domain.receipts import mentions
 from recovery.domain.records import Own
 from recovery.domain.times import latest
-from recovery.domain.values import JsonObject, digest
+from recovery.domain.values import ERASED, JsonObject, digest
 
 LONGEST_DELAY = timedelta(hours=6)
 
@@ -84,6 +84,8 @@ def inquiry_for(action: Action) -> Inquiry | None:
     if action.read_only or not action.leads or any(attempt.in_flight_until for attempt in action.open_attempts):
         return None
     asked = attempts_in_question(action)
+    if (asked[-1].plan if asked else action.plan).arguments == ERASED:
+        return None  # Whatever was found would differ from them.
     if action.outcome == Outcome.UNKNOWN or (action.open_attempts and not any(a.lookups for a in asked)):
         return Inquiry(action, Purpose.SETTLE, asked)
     if asked and all(_unconfirmed(action, attempt) for attempt in asked):

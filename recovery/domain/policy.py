@@ -101,6 +101,7 @@ class WorkflowPolicy:
     action_timeout: timedelta = timedelta(minutes=10)
     observation_max_age: timedelta = timedelta(minutes=15)
     overdue_after: timedelta | None = None
+    retain_for: timedelta | None = None
     second_person: bool = True
     resume: str = "manual"
     secret_patterns: list[re.Pattern[str]] = field(default_factory=list)
@@ -219,6 +220,7 @@ _WORKFLOW: f.Shape = {
     "action_timeout?": parse_duration,
     "observation_max_age?": parse_duration,
     "overdue_after?": parse_duration,
+    "retain_for?": parse_duration,
     "second_person?": f.boolean,
     "resume?": f.one_of("manual", "after_approval", "when_ready"),
     "secret_patterns?": f.list_of(_pattern),

@@ -9,7 +9,7 @@ from recovery.domain.actions import Action
 from recovery.domain.receipts import Receipt
 from recovery.domain.runs import Run
 from recovery.domain.trial_policy import is_trial
-from recovery.domain.values import MASK, NOT_STORED, Json
+from recovery.domain.values import ERASED, MASK, NOT_STORED, Json
 
 MAX_TERM_LENGTH = 200
 MAX_TERMS = 40  # For an action's arguments, and again for its receipts and for its names.
@@ -23,7 +23,7 @@ _has_digit = re.compile(r"\d").search
 def whole(text: str) -> str:
     """Empty if it cannot be a term."""
     term = " ".join(text.casefold().split()) if len(text) <= MAX_TERM_LENGTH else ""
-    return term if term.isprintable() and term not in (MASK, NOT_STORED) else ""
+    return term if term.isprintable() and term not in (MASK, NOT_STORED, ERASED) else ""
 
 
 def parts(text: str) -> list[str]:

@@ -16,6 +16,7 @@ JsonObject = dict[str, Any]
 MAX_DEPTH = 64
 MASK = "[masked]"
 NOT_STORED = "[not stored]"
+ERASED = "[erased]"
 
 _PLAIN = frozenset({str, int})
 _encode = msgspec.json.Encoder(order="sorted").encode

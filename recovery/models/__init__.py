@@ -12,6 +12,7 @@ from recovery.models.notifications import Channel, Message, Notice, QueueName, S
 from recovery.models.operations import Counter, StoreState
 from recovery.models.policy import PolicyVersion
 from recovery.models.records import StoredRecord
+from recovery.models.retention import LegalHold
 from recovery.models.summaries import Tally, Term
 from recovery.models.teamwork import Comment, Presence, SavedFilter
 from recovery.models.tokens import Token
@@ -39,6 +40,7 @@ __all__ = [
     "Holder",
     "IssuedGrant",
     "Leaf",
+    "LegalHold",
     "Log",
     "Lookup",
     "Message",

@@ -16,6 +16,7 @@ class Run(models.Model):
     moves = models.PositiveBigIntegerField(default=0)  # How often its evidence has moved; part of its version.
     last_number = models.PositiveBigIntegerField(default=0)  # Of the console's own records.
     assignee = models.ForeignKey("User", models.SET_NULL, null=True, related_name="+", db_index=False)  # Not derived.
+    erased_at = models.DateTimeField(null=True)  # When retention last erased its content. Not derived.
 
     root = models.TextField()
     facts = models.TextField(blank=True)

@@ -5,13 +5,13 @@ from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from recovery.audit.commitments import PAIR_BYTES, commitment, pair_at, salted
 from recovery.audit.entries import ENTRY_FORMAT, RUN_ERASED, portable
 from recovery.domain.times import format_time
 from recovery.domain.values import JsonObject, canonical
-from recovery.models import Action, AuditEntry, Leaf, Opening, PolicyVersion, Run, StoredRecord
+from recovery.models import Action, AuditEntry, Leaf, Opening, PolicyVersion, Run, StoredRecord, Unsealed
 from recovery.readers.redaction import without_result
 from recovery.selectors.policy import assemble
 
@@ -39,11 +39,15 @@ class EntryRow(NamedTuple):
         except (msgspec.DecodeError, RecursionError):
             return {"unreadable": self.data}  # It must not hold up the entries behind it.
 
+    @property
+    def digests(self) -> list[str]:
+        """The details that are digests of unmasked content, with which a reader could test a guess at it."""
+        named = [name for name in ("records", "arguments_digest", "discard") if f'"{name}":' in self.data]
+        return [name for name in named if isinstance(self.detail.get(name), list | str)]
+
     def sealed_form(self, salt: bytes) -> JsonObject:
         detail = portable(self.detail, depth=1)
-        if "records" in detail and isinstance(detail["records"], list):
-            # These digests are of unmasked content, and would let a reader test a guess at it.
-            detail["records"] = salted(salt, canonical(detail["records"])).hex()
+        detail |= {name: salted(salt, canonical(detail[name])).hex() for name in self.digests}
         return {
             "v": ENTRY_FORMAT,
             "entry": self.id,
@@ -144,7 +148,8 @@ def erased_since(leaf: LeafRow) -> bool:
     said = leaf.said
     run = Run.objects.filter(workflow=said.get("workflow"), name=said.get("run"))
     erasures = AuditEntry.objects.filter(run__in=run, kind=RUN_ERASED, refused=False)
-    return erasures.exclude(leaves__index__lte=leaf.number).exists()
+    waiting = Exists(Unsealed.objects.filter(entry=OuterRef("pk")))
+    return erasures.filter(Q(leaves__index__gt=leaf.number) | waiting).exists()
 
 
 def _was_read_only(opening: Opening, data: str) -> bool:

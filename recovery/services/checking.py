@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from hashlib import sha256
 
 from django.db.models import Count, Exists, OuterRef
 
@@ -10,7 +11,7 @@ from recovery.audit.heads import SignedHead
 from recovery.audit.keys import PublicKey
 from recovery.audit.tree import Frontier
 from recovery.domain.errors import Refused
-from recovery.models import AuditEntry, Head, Leaf, Log, Unsealed
+from recovery.models import AuditEntry, Head, Leaf, Log, PolicyVersion, Unsealed
 from recovery.selectors.leaves import ROWS_PER_READ, LeafRow, entry_fault, leaf_rows, records_fault, records_under
 from recovery.selectors.sealed_log import witness
 from recovery.services.sealing import seal_all
@@ -49,7 +50,7 @@ def _walk(log: Log, outside: dict[str, SignedHead]) -> Checked:
             if frontier.add(leaf.body) != leaf.nodes:
                 raise Broken(f"entry {leaf.number} was changed, moved or added: it does not match the tree's hashes")
             records = records_under(leaf.opening) if leaf.opening else []
-            if fault := entry_fault(leaf) or records_fault(leaf, records):
+            if fault := entry_fault(leaf) or records_fault(leaf, records) or _policy_fault(leaf):
                 raise Broken(fault)
             checked.entries, checked.records = checked.entries + 1, checked.records + len(records)
             heads = {what: head for what, head in outside.items() if head.size == frontier.size}
@@ -64,6 +65,16 @@ def _walk(log: Log, outside: dict[str, SignedHead]) -> Checked:
         if head.size > log.size:
             raise Broken(f"the log was truncated: it has {log.size} entries, and {what} has {head.size}")
     return checked
+
+
+def _policy_fault(leaf: LeafRow) -> str:
+    entry = leaf.entry
+    if not (entry and entry.kind == "policy.applied" and (sealed := entry.detail.get("text_sha256"))):
+        return ""
+    text = PolicyVersion.objects.filter(pk=entry.policy_version).values_list("text", flat=True).first()
+    if text is None or sha256(text.encode()).hexdigest() != sealed:
+        return f"version {entry.policy_version} of policy, sealed by entry {leaf.number}, was changed"
+    return ""
 
 
 def _leaves(start: int, end: int) -> Iterator[LeafRow]:

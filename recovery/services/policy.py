@@ -1,5 +1,7 @@
 """Changing policy. The runs that it affects are derived again by `catch_up`."""
 
+from hashlib import sha256
+
 from django.db import transaction
 
 from recovery.destinations import check_policy
@@ -57,5 +59,5 @@ def _next_version(actor: Actor, text: str) -> tuple[Policy, PolicyVersion]:
 
 def _publish(actor: Actor, version: PolicyVersion, detail: dict[str, object]) -> None:
     version.save()
-    audit.record("policy.applied", actor, detail)
+    audit.record("policy.applied", actor, detail | {"text_sha256": sha256(version.text.encode()).hexdigest()})
     wake("sweep")

@@ -115,7 +115,7 @@ class _Batch:
             self.openings = [each for each in self.openings if each.run_id != entry.run_id]
             self.sealed_to.pop(entry.run_id, None)
             self.up_to_date.discard(entry.run_id)
-        salt = secrets.token_bytes(SALT_BYTES) if '"records":[' in entry.data else b""
+        salt = secrets.token_bytes(SALT_BYTES) if entry.digests else b""
         self._add(entry, entry.sealed_form(salt) | self._commit(entry.run_id), own=True, salt=salt)
 
     def _add_records(self, entry: EntryRow, waiting: Unsealed, run: int | None) -> None:

@@ -84,7 +84,7 @@ class WebhookForm(forms.Form):
         choices=[(event, event) for event in Event.values],
         required=False,
         widget=forms.CheckboxSelectMultiple,
-        help_text="Tick none for all events.",
+        help_text="Tick none for all but log.head, which must be asked for.",
     )
     workflows = WorkflowsField()
 

@@ -102,6 +102,7 @@ def test_an_altered_row_or_record_fails_the_check_and_every_export(run, statemen
     [
         ('UPDATE recovery_leaf SET body = nodes WHERE "index" = 1', "entry 1 was changed"),
         ('DELETE FROM recovery_leaf WHERE "index" = 1', "entry 1 was dropped"),
+        ("UPDATE recovery_policyversion SET text = text || ' '", r"version \d+ of policy, sealed by entry 0, was"),
         ("UPDATE recovery_log SET size = 3, signed = 3", "truncated: a head of 5 entries was signed"),
         ("UPDATE recovery_head SET note = replace(note, '\n5\n', '\n4\n')", "the head of 5 entries was changed"),
         (

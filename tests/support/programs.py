@@ -29,6 +29,7 @@ POSTGRESQL = Program(
 )
 REDIS = Program("Redis", ("redis-server", "valkey-server"), "`apt install redis-server` or `brew install redis`")
 DOVECOT = Program("Dovecot", ("dovecot",), "`apt install dovecot-imapd`", ("usr/sbin/dovecot",))
+GO = Program("Go", ("go",), "`apt install golang-go golang-golang-x-mod-dev`")
 CHROMIUM = Program(
     "Chromium",
     ("chromium", "chromium-browser", "google-chrome"),

@@ -18,7 +18,9 @@ class Command(BaseCommand):
         verbs = parser.add_subparsers(dest="verb", required=True)
         add = verbs.add_parser("add", help="add a webhook and print its signing secret")
         add.add_argument("url", metavar="URL")
-        add.add_argument("--event", action="append", default=[], choices=Event.values, help="(default: all)")
+        add.add_argument(
+            "--event", action="append", default=[], choices=Event.values, help="(default: all but log.head)"
+        )
         add.add_argument("--workflow", metavar="NAME", action="append", default=[], help="(default: all)")
         verbs.add_parser("list", help="list the webhooks")
         verbs.add_parser("remove", help="remove a webhook and its log").add_argument("id", type=int)
