@@ -1,0 +1,1 @@
+"""A seeded simulation of the whole console. docs/guarantees.md describes it."""
