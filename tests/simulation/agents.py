@@ -123,7 +123,7 @@ class Agent:
         if world.strikes("worker dies", 0.08, where):
             world.scheduler.kill(self.process)
         if world.strikes("worker freezes", freezing, where):
-            world.scheduler.freeze(self.process, world.random.choice([8, 40, 70, 90]))
+            world.scheduler.freeze(self.process, world.random.choice([8, 40, 70, 120]))
             world.note("worker wakes", where)
         if point == "before the permit":
             world.pause(0, 4)

@@ -52,7 +52,7 @@ class Bank:
             world.later(TIMEOUT_SECONDS + SETTLE_SECONDS * world.random.uniform(0.4, 1), lambda: self._arrive(request))
         elif not world.strikes("payment lost", 0.15, key):
             receipt = self._land(request)
-            if not world.strikes("payment's reply lost", 0.12, key):
+            if not world.strikes("payment's reply lost", 0.4 if request.overdue else 0.12, key):
                 return {"id": receipt}
         world.pause(0.5, TIMEOUT_SECONDS)
         raise TimeoutError("timed out")

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import time_machine
+from django.test import override_settings
 
 from recovery import tasks
 from recovery.models import AuditEntry, Run
 from recovery.selectors import queues
 from recovery.services import policy, sweeping
 from recovery.services.accounts import COMMAND_LINE
+from recovery.services.checking import check_log
 from tests.simulation import checker, seams
 from tests.simulation.agents import Fleet
 from tests.simulation.bank import Bank
@@ -26,6 +28,7 @@ from tests.simulation.world import World
 STORM_SECONDS = 90
 CALM_SECONDS = 600  # Longer than any lease, pause or back-off that a storm can leave behind.
 CALM_SWEEPS = 12
+VERIFY_EVERY = 10
 JOBS = [{"a": ["1"]}, {"a": ["1"]}, {"a": ["1", "2"]}, {"a": ["1", "2"]}, {"a": ["1"], "b": ["1"]}]
 
 
@@ -51,6 +54,8 @@ def play(installation, seed):
                 history.storm()
                 history.calm()
                 violations = history.judge()
+                if seed % VERIFY_EVERY == 0:
+                    history.verify_log()
             except Exception:
                 violations = [checker.Violation("error", traceback.format_exc())]
             return Result(seed, violations, world.counts.copy(), world.trace[:])
@@ -58,8 +63,9 @@ def play(installation, seed):
 
 class History:
     def __init__(self, world, installation, folder):
-        self.world, self.scheduler = world, world.scheduler
-        self.network, self.broker, self.bank = Network(world, installation.token), Broker(world), Bank(world)
+        self.world, self.scheduler, self.folder = world, world.scheduler, folder
+        self.network = Network(world, installation.token, self._while_a_permit_is_lost)
+        self.broker, self.bank = Broker(world), Bank(world)
         self.fleet = Fleet(world, self.network, self.bank, folder / "spool", world.random.choice(JOBS))
         self.people = People(world, installation.actors, self.bank, self.fleet.answer_grants)
         self.rules, self.policies = Rules.draw(world.random), {}
@@ -91,6 +97,13 @@ class History:
                 self.finished = not glance("unfinished")
             self.world.pause(3, 9)
 
+    def _while_a_permit_is_lost(self):
+        """The moment before a repeat is too short for chance alone to put a change in it."""
+        if self.world.strikes("policy changes", 0.25):
+            self.world.later(0, self._change_policy)
+        elif self.world.strikes("a person meddles", 0.2):
+            self.world.later(0, self.people.meddle)
+
     def _apply_policy(self):
         if version := policy.apply_policy(actor=COMMAND_LINE, text=self.rules.text):
             self.policies[version.pk] = version.text
@@ -113,6 +126,10 @@ class History:
             if not sweep_has_work(look_ups=number < 3):  # One that settles nothing is repeated for ever.
                 break
             self.world.later(0, tasks.sweep.run)
+
+    def verify_log(self):
+        with override_settings(RECOVERY_AUDIT_KEY_FILE=self.folder / "key", RECOVERY_AUDIT_HEADS=self.folder / "heads"):
+            self.world.note("log verified", f"{check_log().entries} entries")
 
     def judge(self):
         log = list(map(_entry, AuditEntry.objects.filter(refused=False).select_related("run").order_by("id")))

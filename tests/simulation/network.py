@@ -19,8 +19,8 @@ _route = cache(resolve)
 class Network:
     """Stands where the client's `httpx.Client` does."""
 
-    def __init__(self, world, token):
-        self.world, self._token = world, token
+    def __init__(self, world, token, on_lost_permit):
+        self.world, self._token, self._on_lost_permit = world, token, on_lost_permit
         self.permits = {}  # By process: the last answer that it heard, and when the console gave it.
 
     def request(self, method, path, *, content, params, headers):
@@ -40,7 +40,9 @@ class Network:
         if asks_leave and world.strikes("worker dies", 0.04, f"{what}, before the reply"):
             world.scheduler.kill(process)
         if world.strikes("reply lost", 0.12 if asks_leave else 0.03, what):
-            world.pause(0, 4)
+            if path == "/permits" and reply.json().get("answer") == "go":
+                self._on_lost_permit()
+            world.pause(0, 3)
             raise httpx.ReadError("reset")
         if world.strikes("reply late", 0.06 if asks_leave else 0.02, what):
             world.pause(2, 12)

@@ -19,7 +19,7 @@ from django.test import override_settings
 
 from recovery.destinations import kinds
 from recovery.models import Role, Token
-from recovery.services import accounts, lanes, tokens, waking
+from recovery.services import accounts, lanes, sealing, tokens, waking
 from recovery_client import disk, gate, shutdown, spool, transport, waiting, worker
 from tests.simulation.bank import BankKind
 from tests.simulation.people import NAMES
@@ -83,6 +83,7 @@ def joined(world, network, broker, bank):
         (spool, "sync_path", lambda path: None),
         (waking, "_send", broker.send),
         (lanes, "start", broker.start_lane),
+        (sealing, "seal", lambda: None),  # No rule reads the tree, so a history is sealed at its end.
         (BankKind, "bank", bank),
         (secrets, "token_bytes", random.Random(world.random.random()).randbytes),
         (logging.getLogger("recovery"), "handlers", [_Errors(world)]),
