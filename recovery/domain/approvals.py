@@ -73,6 +73,11 @@ class Approval:
         life = self.deadline - (self.grant.at if self.grant else self.opened_at)
         return self.deadline - min(life / 4, timedelta(days=1))
 
+    @property
+    def holds_now(self) -> bool:
+        """Whether today's policy would still accept it, had it not been spent."""
+        return self.run.now < self.deadline and not self._untrusted()
+
     def could_cover(self, attempt: Attempt) -> bool:
         """Whether it would have been `granted` at the attempt's time, were reports trusted."""
         if not self.grant or self.spent_by or self.denial or self.revocation:
@@ -82,14 +87,13 @@ class Approval:
         return self._is_for(attempt.plan.signature) and not self._tainted() and attempt.at < self.deadline
 
     def judge(self, plan: Plan) -> Status:
-        reported = self.grant is not None and self.grant.origin != Origin.CONSOLE
         table = (
             (Status.SPENT, self.spent_by),
             (Status.DENIED, self.denial),
             (Status.REVOKED, self.revocation),
             (Status.WITHDRAWN, self.run.ending),
             (Status.MISMATCHED, not self._is_for(plan.signature)),
-            (Status.UNTRUSTED, self._tainted() or (reported and not self.run.policy.trust_reported_approvals)),
+            (Status.UNTRUSTED, self._untrusted()),
             (Status.EXPIRED, self.run.now >= self.deadline),
             (Status.GRANTED, self.grant),
         )
@@ -97,6 +101,10 @@ class Approval:
 
     def _is_for(self, signature: Signature) -> bool:
         return self.covers is None or self.covers.signature == signature
+
+    def _untrusted(self) -> bool:
+        reported = self.grant is not None and self.grant.origin != Origin.CONSOLE
+        return self._tainted() or (reported and not self.run.policy.trust_reported_approvals)
 
     def _tainted(self) -> bool:
         """Granted by the run's owner, or at a time that has not come."""

@@ -41,7 +41,8 @@ class Inquiry:
         action = self.action
         said = [r.digest for r in action.rulings if r.type in (Own.DISPOSED, Own.WINDOW)]
         senders = [attempt.sender_trying for attempt in self.attempts]
-        return digest([self.purpose.value, self.attempt_ids, len(action.attempts), said, senders])[:32]
+        overdue = [doubt.digest for attempt in self.attempts for doubt in attempt.overdue_doubts]
+        return digest([self.purpose.value, self.attempt_ids, len(action.attempts), said, senders, *overdue])[:32]
 
     @property
     def stamp(self) -> str | None:

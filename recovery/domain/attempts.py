@@ -126,6 +126,15 @@ class Attempt:
         absent = any(record["answer"] == "absent" for record in self.lookups)
         return (absent or self.refused or self._worker_said("action.not_sent")) and not (self.reported or self.found)
 
+    @property
+    def overdue_doubts(self) -> list[Record]:
+        """Those reported after its time was up. Its sender may have frozen, and sent it only then."""
+        return [doubt for doubt in self.doubts if doubt.at > self.at + self.run.policy.action_timeout]
+
+    def outdates(self, lookup: Record) -> bool:
+        """`absent` took the sender to be done, which a later report of a doubt disproves."""
+        return lookup["answer"] == "absent" and any(doubt.at > lookup.at for doubt in self.doubts)
+
     def _worker_said(self, type: str) -> bool:
         # After a timeout, a refusal may be that of a library's own retry, and says nothing of the first request.
         return not self.doubts and any(record.type == type for record in self.denials)

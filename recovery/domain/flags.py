@@ -67,7 +67,9 @@ def _comparable(action: Action) -> Iterator[Attempt]:
 
 
 def _duplicate(action: Action) -> Iterator[Cause]:
-    if (count := len(distinct(action.receipts))) > 1:
+    # An effect that the destination shows is one, even if a person has set its attempt aside.
+    set_aside = [found for each in action.attempts if not (each.receipts or each.to_redo) for found in each.found]
+    if (count := len(distinct([*action.receipts, *set_aside]))) > 1:
         yield f"receipts:{count}", f"it has {count} different receipts"
     undone = sum(attempt.to_redo for attempt in action.attempts)
     effects = max((lookup.get("effects", 0) for lookup in action.rulings_of(Own.LOOKED_UP)), default=0)

@@ -83,11 +83,22 @@ def permit_again(assessment: Assessment, attempt: Attempt, permit: Record) -> Pe
     objections = [*_against_the_run(assessment, attempt.epoch), *_against_the_action(assessment, action, attempt.epoch)]
     if any(each.id == permit.get("approval") and (each.revocation or each.denial) for each in action.approvals):
         objections.append(("rejected", "its approval was taken back"))
+    if action.needs_approval:
+        objections += _against_its_approval(assessment, action, permit)
     if action.run.now >= send_by or not attempt.open or attempt.doubts or attempt.disposition:
         objections.append(("lapsed", "this permit has run out, or has been used"))
     if objections:
         return _refused(action.key, objections[0])
     return _go(action, permit["stamp"], send_by, permit.get("approval"))
+
+
+def _against_its_approval(assessment: Assessment, action: Action, permit: Record) -> Iterator[Objection]:
+    """Policy may have begun to ask for an approval since the first answer, or no longer accept the one it spent."""
+    spent = next((each for each in action.approvals if each.id == permit.get("approval")), None)
+    if not spent or not spent.holds_now:
+        yield "lapsed", "this permit does not have the approval that it needs now"
+    else:
+        yield from _after_a_wait(assessment)
 
 
 def _go(action: Action, stamp: str, send_by: datetime, approval: str | None) -> Permit:

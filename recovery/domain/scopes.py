@@ -160,7 +160,7 @@ def _apply(verdicts: list[Record], attempt: Attempt) -> None:
     for record in verdicts:
         if attempt.id in record["attempts"] and record.type == Own.DISPOSED:
             attempt.disposition = record
-        elif attempt.id in record["attempts"]:
+        elif attempt.id in record["attempts"] and not attempt.outdates(record):
             attempt.lookups.append(record)
 
 

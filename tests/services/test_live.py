@@ -155,6 +155,24 @@ def test_a_repeated_request_opens_no_second_attempt_and_never_extends_send_by(wo
     assert (worker.ask_again().code, len(world.action(worker.run).attempts)) == ("lapsed", 1)
 
 
+def test_a_repeated_request_needs_the_approval_that_policy_has_begun_to_ask_for(world, worker):
+    assert worker.ask().answer == "go"
+    world.policy(tool="approval = true")
+    assert worker.ask_again().code == "lapsed"
+    worker.journal.add("action.not_sent", action=KEY)
+    assert worker.ask().answer == "needs_approval"
+
+
+def test_a_repeated_request_is_refused_once_policy_has_cut_its_approval_short(world, worker):
+    world.policy(tool="approval = true")
+    worker.ask()
+    world.do(approvals.grant_approval, worker.run, world.approver, key=KEY)
+    world.wait(seconds=10)
+    assert (worker.ask().answer, worker.ask_again().answer) == ("go", "go")
+    world.policy('approval_ttl = "5s"\napproval_wait = "1h"', "approval = true")
+    assert worker.ask_again().code == "lapsed"
+
+
 @pytest.mark.parametrize(("result", "same_stamp"), [("action.not_sent", True), ("action.failed", False)])
 def test_the_stamp_changes_only_after_a_refusal(worker, result, same_stamp):
     first = worker.ask()

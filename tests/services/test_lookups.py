@@ -194,6 +194,43 @@ def test_after_a_retry_one_more_look_up_catches_a_late_first_attempt(world, serv
     assert Lookup.objects.get().due_at is None
 
 
+@pytest.mark.parametrize("retried", [False, True])
+def test_a_doubt_that_is_reported_after_absence_is_looked_up_again(world, service, retried):
+    journal = sent(world, stamp=STAMP)
+    run, woken = world.load(journal), {"action": KEY, "error": "timed out", "epoch": 1, "seq": journal.seq + 1}
+    world.wait(minutes=20)
+    world.ask()
+    assert world.action(run).outcome == "not_started"
+    if retried:
+        world.load(journal.wait(minutes=20).resumed().dispatched(stamp=STAMP).completed(receipt=pay(service)))
+        world.wait(minutes=20)
+        world.ask()
+    world.wait(minutes=1)
+    pay(service)
+    journal.time = world.now - timedelta(seconds=1)
+    world.load(journal.add("action.uncertain", **woken))
+    assert "effects" in world.blockers(run)
+    world.wait(minutes=20)
+    world.ask()
+    action = world.action(run)
+    assert (action.outcome, "duplicate" in action.flags) == ("completed", retried)
+
+
+def test_an_effect_that_a_person_set_aside_still_counts_towards_a_duplicate(world, service):
+    journal = sent(world, stamp="first")
+    run, woken = world.load(journal), {"action": KEY, "epoch": 1, "seq": journal.seq + 1}
+    world.wait(minutes=20)
+    world.ask()
+    world.load(journal.wait(minutes=20).resumed().dispatched(stamp=STAMP).add("orchestrator.state", state="stopped"))
+    pay(service)
+    world.wait(minutes=20)
+    proposal = world.do(settling.dispose, run, key=KEY, choice=Choice(Disposition.SKIP))
+    settling.second(actor=world.approver, proposal=proposal, version=view_of(run).version)
+    world.ask()
+    world.load(journal.wait(minutes=19).add("action.completed", receipt=pay(service, stamp="first"), **woken))
+    assert "duplicate" in world.action(run).flags
+
+
 def test_the_search_for_a_retry_reaches_back_to_the_first_attempt_with_its_stamp(world, service):
     journal = sent(world, stamp=STAMP)
     run = world.load(journal)
