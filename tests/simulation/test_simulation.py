@@ -20,11 +20,12 @@ two people decide at once, stale page, a person meddles, policy changes, argumen
 OUTCOMES = """
 done, left out on a person's word, repeated with the risk accepted, repeated by a frozen sender and flagged,
 sent under an approval, look-up says found, look-up says absent, grant claimed, grant never claimed,
-log verified, run completed, run closed, run left in a queue, permit go, permit already_done, permit in_doubt, permit needs_approval,
+run completed, run closed, run left in a queue, permit go, permit already_done, permit in_doubt, permit needs_approval,
 permit refused (fenced), permit refused (lapsed), permit refused (permission), permit refused (arguments_changed),
 decision refused (stale), decision refused (too_early), decision refused (expired), decision refused (same_person),
 decision refused (own_run), decided stop, decided resume, decided refresh, decided new_run, decided abandon,
-decided dispose, decided second, decided acknowledge, decided grant_approval, decided deny_approval
+decided dispose, decided second, decided acknowledge, decided grant_approval, decided deny_approval,
+log verified
 """
 
 
