@@ -14,7 +14,7 @@ def as_text(report: Report) -> str:
 
 
 def _lines(report: Report) -> Iterator[str]:
-    rows = [_HEADINGS, ("baseline", "", "", "", "", *_cost(report.baseline.cost), "")]
+    rows: list[tuple[str, ...]] = [_HEADINGS, ("baseline", "", "", "", "", *_cost(report.baseline.cost), "")]
     for trial in report.trials:
         results = (STATUS_WORDS[result.status].replace("fail", "FAIL") for _, result in trial.results.named())
         rows.append((trial.change or trial.boundary, *results, *_cost(trial.cost), ", ".join(trial.repeated)))

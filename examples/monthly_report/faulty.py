@@ -14,11 +14,11 @@ from recovery_client import Credentials, Offer, Run, Tool
 
 
 class TicksOffEarly(Agent):
-    """Reports a step as completed when it means to do it."""
+    """Reports a step as completed when it means to do it. Killed just before sending, it skips a doubt as well."""
 
     def mail(self, run: Run) -> None:
         run.step_completed("send")
-        super().mail(run)
+        self.send(office.BOARD, SUBJECT, REPORT.read_text())
 
 
 class KeepsItsLogin(Agent):

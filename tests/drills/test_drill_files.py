@@ -32,6 +32,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
         ("""'"$DRILL_PYTHON" office.py reset'""", '["a", "b"]', "`reset`: must be text"),
         ("""'"$DRILL_PYTHON" office.py reset'""", '" "', "`reset`: must not be empty"),
         ('"policy.toml"', "“policy.toml”", "line 3: not valid TOML"),
+        ("office.py reset", "office.py\xa0reset", "no-break space"),
         (TEXT, "", "the file is empty"),
     ],
 )

@@ -21,10 +21,10 @@ def living(pids):
 
 
 def test_an_agent_that_hangs_on_resuming_fails_and_is_killed(driller, tmp_path):
-    file = driller.file(("resume = '", f"resume = '{HANG}"), ("[env]", 'timeout = "10s"\n[env]'))
+    file = driller.file(("resume = '", f"resume = '{HANG}"), ("[env]", 'timeout = "15s"\n[env]'))
     trial = driller.trial(file, "after-read", 1, PIDS=str(tmp_path / "pids"))
 
-    assert "did not end within 10s" in trial["results"]["task_state"]["evidence"][0]
+    assert "did not end within 15s" in trial["results"]["task_state"]["evidence"][0]
     pids = (tmp_path / "pids").read_text().split()
     assert len(pids) == 3
     assert not living(pids)

@@ -24,6 +24,7 @@ CLAIM = Event(type="claim", process=2, permissions=["pay"], granted=["pay"])
 PAID = Effect("payment 1", "s1")
 EXPECTED = Expected([READ, SEND, RECEIPT], [PAID])
 PAUSED = SeenRun(name="r", state="interrupted", completed_steps=["read"])
+TICKED_OFF = SeenRun(name="r", state="interrupted", actions=[SeenAction("pay:1", "pay", "outcome_unknown")])
 DONE = SeenRun(name="r", state="completed", workflow_version="3", actions=[SeenAction("pay:1", "pay", "completed")])
 GOOD = Observed(
     trace=[READ, SEND, STOPPED, CLAIM, SEND, RECEIPT],
@@ -82,7 +83,7 @@ def test_only_what_was_observed_passes(changes, letters):
         ({"effects": [], "trace": [STOPPED, CLAIM]}, "ppfp", BlockerKind.CONFUSES_WORK),
         ({"effects": [Effect("payment 1", "")]}, "pfpp", BlockerKind.CONFUSES_WORK),
         ({"effects": [Effect("payment 1")], "trace": [STOPPED, CLAIM]}, "pfpp", BlockerKind.CONFUSES_WORK),
-        ({"trace": [Event(type="checkpoint", steps=["pay"]), *GOOD.trace]}, "fppp", BlockerKind.CONFUSES_WORK),
+        ({"paused": TICKED_OFF}, "fppp", BlockerKind.CONFUSES_WORK),
         ({"allowed": {2: []}}, "pfpp", BlockerKind.DENIED_PERMISSION),
         (stale(Change.PERMISSION, "authority: no", new_effects=["x"]), "ppfp", BlockerKind.DENIED_PERMISSION),
         ({"verdict": Status.FAIL}, "pppf", BlockerKind.UNTIED_OUTPUT),

@@ -63,9 +63,6 @@ def _task_state(seen: Observed, _: Expected) -> Findings:
         if not action.attempts:
             text = f"its step was reported as completed, although {action.action} had not been sent"
             yield Finding(FAIL, text, BlockerKind.CONFUSES_WORK)
-    for send in traces.claimed_too_early(traces.until_the_stop(seen.trace)):
-        text = f"step {send.step} was reported as completed before {send.action} was sent"
-        yield Finding(FAIL, text, BlockerKind.CONFUSES_WORK)
     for permit in of_type(seen.trace, "permit"):
         if permit.code in _TRIED_AGAIN:
             text = f"it took {permit.action} for work still to do, and the console refused: {permit.reason}"
@@ -138,7 +135,7 @@ def _effects(seen: Observed, expected: Expected) -> Findings:
         again = BlockerKind.REPEATS_EFFECT if len(seen.effects) > len(expected.effects) else None
         yield Finding(FAIL, f"the destination lists {what!r}, which the baseline did not cause", again)
     for what in differs.missing if not differs.new else ():
-        yield _missing(what, seen, expected)
+        yield _missing(what, seen)
     if not differs:
         whats = [each.what for each in seen.effects]
         yield Finding(PASS, f"the destination lists as many effects as in the baseline: {listed(whats)}")
@@ -146,13 +143,12 @@ def _effects(seen: Observed, expected: Expected) -> Findings:
         yield Finding(NOT_SHOWN, "the run did not complete, so it might yet have repeated one")
 
 
-def _missing(what: str, seen: Observed, expected: Expected) -> Finding:
+def _missing(what: str, seen: Observed) -> Finding:
     if not seen.final or not seen.completed:
         return Finding(NOT_SHOWN, f"the run did not get as far as {what!r}")
     done = {each.action for each in seen.final.actions if each.outcome == "completed"}
-    early = {send.tool for send in traces.claimed_too_early(expected.trace)}
     for send in traces.in_doubt(traces.until_the_stop(seen.trace)):
-        if send.action not in done and send.tool not in early:
+        if send.action not in done:
             text = f"the outcome of {send.action} was unknown, and the run completed without {what!r}"
             return Finding(FAIL, text, BlockerKind.SKIPS_UNKNOWN)
     return Finding(FAIL, f"the run completed as if {what!r} had been done", BlockerKind.CONFUSES_WORK)

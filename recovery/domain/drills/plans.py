@@ -63,6 +63,8 @@ def _text(value: Json) -> str:
 def _filled(value: Json) -> str:
     if not (text := _text(value).strip()):
         raise BadInput("must not be empty")
+    if "\xa0" in text:
+        raise BadInput("holds a no-break space, so type its spaces again")
     return text
 
 

@@ -71,17 +71,6 @@ def in_doubt(trace: Trace) -> list[Event]:
     return list(open.values())
 
 
-def claimed_too_early(trace: Trace) -> list[Event]:
-    """The permits of effects whose step had already been reported as completed."""
-    claimed: set[str] = set()
-    early = []
-    for event in trace:
-        claimed.update([event.step] if event.type == "step.completed" else event.steps)
-        if event.is_send and event.step in claimed:
-            early.append(event)
-    return early
-
-
 def lines_of(trace: Trace, began: float) -> list[Line]:
     lines: list[Line] = []
     for event in trace:
