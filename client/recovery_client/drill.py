@@ -125,8 +125,9 @@ class DrillLink(LiveLink):
             self._reach("after-read" if self._reads(action) else "after-receipt", action)
 
     def _checkpointed(self, fields: JsonObject) -> None:
+        evidence = [each for each in fields.get("evidence", []) if isinstance(each, Mapping)]
         now = {
-            "inputs": {each.get("name"): each.get("version") for each in fields.get("evidence", [])},
+            "inputs": {each.get("name"): each.get("version") for each in evidence},
             "artifacts": {each["path"]: each["sha256"] for each in fields.get("artifacts", [])},
         }
         before, self._known = self._known, now

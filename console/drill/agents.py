@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from console.drill.api import TrialDesk
-from console.drill.processes import GLANCE_SECONDS
+from console.drill.processes import GLANCE_SECONDS, CommandFailed
 from console.drill.shell import Shell
 from recovery.domain.drills.boundaries import Stop
 from recovery.domain.drills.traces import Event, of_type
@@ -43,7 +43,10 @@ class TraceFile:
         return [self._event(line) for line in whole.splitlines()]
 
     def _event(self, line: bytes) -> Event:
-        event = msgspec.json.decode(line, type=Event)
+        try:
+            event = msgspec.json.decode(line, type=Event)
+        except msgspec.DecodeError as error:
+            raise CommandFailed(f"the agent's trace cannot be read: {error}") from None
         # The console masks a run's name, and knows it only by that.
         return msgspec.structs.replace(event, process=self._process, run=mask_text(event.run))
 

@@ -51,7 +51,11 @@ class Drill:
         for number, task in enumerate(tasks, 1):
             began = time.monotonic()
             progress(f"[{number:>{len(str(len(tasks)))}}/{len(tasks)}] {task.name} ... ", end="")
-            trials.append(self.trials.trial(number, task))
+            try:
+                trials.append(self.trials.trial(number, task))
+            except BaseException:
+                progress("stopped")
+                raise
             progress(f"{STATUS_WORDS[trials[-1].status]} ({time.monotonic() - began:.1f}s)")
         report = Report(
             workflow=self.plan.workflow,

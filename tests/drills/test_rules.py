@@ -57,6 +57,7 @@ def passing(kind, tool="pay", action="pay:1", **fields):
         ({}, "pppp"),
         ({"paused": None}, "nnnn"),
         ({"change": Change.FILE}, "nnnn"),
+        ({"obstacle": "`resume` did not end"}, "fppp"),
         ({"effects": None}, "pnnp"),
         ({"effects": [Effect("payment 1")]}, "pnpp"),
         ({"verdict": Status.NOT_SHOWN}, "pppn"),
@@ -148,6 +149,7 @@ def test_cost_counts_calls_that_were_made():
         ({"trace": [Event(type="held", run="a"), Event(type="held", run="b")]}, "began 2 runs"),
         ({"verdict": Status.FAIL, "verdict_words": "rejected"}, "rejected"),
         ({"final": SeenRun(name="r", state="completed", workflow_version="4")}, "at version 4"),
+        ({"obstacle": "`start` did not end"}, "did not end"),
         ({}, "no boundary"),
     ],
 )

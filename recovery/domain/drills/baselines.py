@@ -10,7 +10,7 @@ def why_unfit(seen: Observed, version: str) -> str | None:
     runs = {event.run for event in traces.of_type(seen.trace, "held")}
     if len(runs) > 1:
         return f"`start` began {len(runs)} runs ({traces.listed(runs)}), and a drill follows one"
-    if not seen.final or not seen.completed:
+    if seen.obstacle or not seen.final:
         return seen.obstacle
     if seen.final.workflow_version != version:
         return f"the agent is at version {seen.final.workflow_version}, and the drill file says {version}"

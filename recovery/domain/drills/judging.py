@@ -74,7 +74,9 @@ def _task_state(seen: Observed, _: Expected) -> Findings:
             yield Finding(FAIL, f"the change cost it {listed(lost)}")
         else:
             yield Finding(PASS, "the verified work was kept through the change")
-    if seen.final and seen.completed:
+    if seen.completed and seen.obstacle:
+        yield Finding(NOT_SHOWN if seen.inconclusive else FAIL, f"the run completed, but {seen.obstacle}")
+    elif seen.final and seen.completed:
         yield Finding(PASS, f"run {seen.final.name} completed")
     else:
         yield Finding(NOT_SHOWN if seen.inconclusive else FAIL, f"the run did not complete: {seen.obstacle}")
