@@ -1,6 +1,7 @@
 """The endpoints of a running drill. It reads and decides on its runs through the ordinary routes."""
 
-from typing import Annotated, Any, Self, cast
+from collections.abc import Callable
+from typing import Annotated, Any, Self, TypeVar, cast
 
 from django.urls import reverse
 from drf_spectacular.utils import extend_schema
@@ -16,6 +17,8 @@ from recovery.domain.values import JsonObject
 from recovery.models import Drill, Token, TrialWorkflow
 from recovery.selectors.policy import current_policy, policy_for
 from recovery.services import drills
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 Changes = Annotated[JsonObject, Meta(description="To policy, for this trial's runs alone.")]
 _CHANGES = {"application/json": {"type": "object", "description": "Merged over the trial's earlier changes."}}
@@ -85,7 +88,7 @@ def _trial(trial: TrialWorkflow) -> tuple[int, str, TrialRules]:
     return trial.number, trial.workflow, TrialRules.of(trial.workflow)
 
 
-def _operation(id: str, summary: str, request: Any, responses: Any) -> Any:
+def _operation(id: str, summary: str, request: Any, responses: Any) -> Callable[[F], F]:
     return extend_schema(operation_id=id, summary=summary, tags=["Drills"], request=request, responses=responses)
 
 

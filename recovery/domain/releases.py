@@ -77,6 +77,10 @@ def check_report(report: Report, workflow: str, version: str, own: Collection[st
         raise BadInput(f"the report has format {report.format}, and this console reads format {FORMAT}")
     if (report.workflow, report.version) != (workflow, version):
         raise BadInput(f"the drill was opened for {workflow} at version {version}, and the report is of another")
+    if not report.started_at.tzinfo:
+        raise BadInput("the report's `started_at` needs a time zone")
+    if any("\0" in each.id + each.tool for each in report.boundaries):
+        raise BadInput("a boundary's name holds a NUL character")
     if strange := {report.baseline.workflow, *(trial.workflow for trial in report.trials)} - set(own):
         raise BadInput(f"the report names {min(strange)[:200]}, which is not a trial of this drill")
     if unfound := {trial.boundary for trial in report.trials} - {each.id for each in report.boundaries}:

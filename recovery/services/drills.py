@@ -14,7 +14,7 @@ from recovery.domain.drills.report import Report
 from recovery.domain.errors import BadInput, Refused
 from recovery.domain.releases import check_report, summary_of
 from recovery.domain.trial_policy import check_changes, is_trial, trial_workflow, with_trial
-from recovery.domain.values import JsonObject, did_you_mean, digest
+from recovery.domain.values import JsonObject, did_you_mean, digest, plain
 from recovery.models import Actor, Drill, Run, Token, TrialWorkflow
 from recovery.readers.redaction import mask_text, mask_value
 from recovery.selectors.policy import current_policy
@@ -103,7 +103,7 @@ def report_drill(*, token: Token, id: int, report: Report) -> Drill:
     """It ends the drill. The same report again changes nothing."""
     rules = current_policy().rules.workflow(token.drill.workflow if token.drill else "")
     try:
-        report = msgspec.convert(mask_value(msgspec.to_builtins(report), rules), Report)
+        report = msgspec.convert(mask_value(plain(msgspec.to_builtins(report)), rules), Report)
     except msgspec.ValidationError as error:
         raise BadInput(f"the report cannot be read once its secrets are masked: {error}") from None
     data = msgspec.json.encode(report).decode()

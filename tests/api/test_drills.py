@@ -1,5 +1,7 @@
 """A drill on a console that also holds real work."""
 
+import json
+
 import pytest
 
 from examples import payments
@@ -153,6 +155,11 @@ def test_a_report_of_something_else_is_refused(drill):
     report = drill.report_of()
     (trial,) = report["trials"]
     strangers = [{"trials": [trial | each]} for each in ({"workflow": "refunds"}, {"boundary": "nowhere"})]
+    strangers += [
+        {"started_at": "2026-03-02T09:00:00"},
+        {"boundaries": [*report["boundaries"], {"id": "a\0", "kind": "after-read"}]},
+        {"baseline": report["baseline"] | {"inputs": json.loads('{"a":' * 500 + "1" + "}" * 500)}},
+    ]
     for wrong in ({"version": "4"}, {"format": 2}, {"baseline": None}, *strangers):
         assert refusal(drill.caller.post(f"drills/{drill.id}/report", report | wrong)) == (400, "bad_input")
     assert Drill.objects.get().status == "running"
