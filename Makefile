@@ -3,9 +3,10 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 SOURCE := $(wildcard console recovery examples client/recovery_client benchmarks) manage.py
 WORKERS ?= 2
+SEEDS ?= 1-10000
 PYTEST := $(BIN)/pytest -q -n $(WORKERS) --dist worksteal
 
-.PHONY: help demo drill stack screenshots test test-slow test-install bench lint format constraints
+.PHONY: help demo drill stack screenshots test test-slow test-install soak bench lint format constraints
 
 help:
 	@echo "make demo         start the console with interrupted runs to recover"
@@ -15,6 +16,7 @@ help:
 	@echo "make test         run the tests on SQLite, then the services' tests on PostgreSQL"
 	@echo "make test-slow    run the rest: live agents that are killed, axe on every page, the pages on PostgreSQL"
 	@echo "make test-install install the wheel, the sdist and a git URL in clean environments, and use them"
+	@echo "make soak         play 10,000 simulated histories, then kill real processes and fill a disk"
 	@echo "make bench        measure against the targets; ONLY=name runs one benchmark"
 	@echo "make lint         check style, types, layers and migrations"
 	@echo "make format       fix what ruff can fix"
@@ -42,6 +44,10 @@ test-slow: .venv/installed-dev
 
 test-install: .venv/installed-dev
 	$(BIN)/python -m tests.install
+
+soak: .venv/installed-dev
+	$(BIN)/python -m tests.simulation --seeds $(SEEDS) --processes $(WORKERS)
+	$(BIN)/python -m tests.faults
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ONLY)

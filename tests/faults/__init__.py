@@ -1,0 +1,1 @@
+"""Real processes, killed and starved of disk under load. docs/guarantees.md describes it."""
