@@ -22,6 +22,15 @@ RISKY = _holds('"risk":"')
 SELF_APPROVED = _holds('"self_approved":true')
 
 
+def _view_indexes(name: str, condition: Q) -> list[models.Index]:
+    """Given a workflow or a person too, SQLite would otherwise read all of theirs to find a view's few."""
+    return [
+        models.Index(fields=["at", "id"], condition=condition, name=name),
+        models.Index(fields=["workflow", "at", "id"], condition=condition, name=f"{name}_by_workflow"),
+        models.Index(Lower("actor"), "at", "id", condition=condition, name=f"{name}_by_person"),
+    ]
+
+
 class AuditEntry(models.Model):
     at = models.DateTimeField(default=timezone.now)
     kind = models.CharField(max_length=40)
@@ -39,9 +48,10 @@ class AuditEntry(models.Model):
             models.Index(fields=["workflow", "at", "id"], name="entries_of_a_workflow"),
             models.Index(fields=["kind", "at", "id"], name="entries_of_a_kind"),
             models.Index(Lower("actor"), "at", "id", name="entries_of_a_person"),
-            models.Index(fields=["at", "id"], condition=REFUSED, name="refusals"),
-            models.Index(fields=["at", "id"], condition=RISKY, name="risky_entries"),
-            models.Index(fields=["at", "id"], condition=SELF_APPROVED, name="self_approvals"),
+            models.Index("workflow", Lower("actor"), "at", "id", name="entries_of_both"),
+            *_view_indexes("refusals", REFUSED),
+            *_view_indexes("risky_entries", RISKY),
+            *_view_indexes("self_approvals", SELF_APPROVED),
         ]
 
     @property

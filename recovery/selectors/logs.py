@@ -66,8 +66,9 @@ def _read(workflow: str, names: Sequence[str], *, with_entries: bool) -> dict[in
         by_root.get(each.run.root, []).append(each)
     rows = {root: [lineages.rows[each.run.name] for each in members] for root, members in by_root.items()}
     entries = _entries(rows) if with_entries else {}
+    erased = {root: {row.name: row.erased_at for row in rows[root] if row.erased_at} for root in rows}
     return {
-        min(row.pk for row in rows[root]): Lineage(members, lineages.records, entries.get(root, []))
+        min(row.pk for row in rows[root]): Lineage(members, lineages.records, entries.get(root, []), erased[root])
         for root, members in by_root.items()
     }
 

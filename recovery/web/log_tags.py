@@ -28,5 +28,5 @@ def both_tests(test: JsonObject) -> list[Json]:
 
 @register.filter
 def checks_side_by_side(test: JsonObject) -> list[tuple[str, list[Json]]]:
-    sides = [each["checks"] if each else {} for each in both_tests(test)]
+    sides: list[JsonObject] = [each["checks"] if each else {} for each in both_tests(test)]
     return [(name, [side.get(name) for side in sides]) for name in sides[0] | sides[1]]

@@ -7,10 +7,11 @@ from recovery.domain.attempts import Disposition
 from recovery.domain.dispositions import Choice
 from recovery.domain.errors import Refused
 from recovery.models import Run
-from recovery.services import accounts, imports, runs, settling
+from recovery.services import accounts, handoff, imports, retention, runs, settling
 from tests.logs.stories import LEDGER, cleared, export, log_of, recovered
 from tests.services.test_live import Worker
 from tests.support.journals import KEY, Journal, interrupted
+from tests.support.sealed import verified
 
 DATA = Path(__file__).parents[1] / "data"
 QUESTIONS = "origin why_it_stopped checkpoints resume_tests sandboxes permissions actions approvals decisions"
@@ -101,6 +102,42 @@ def test_a_risk_that_one_person_accepted_is_marked_so(world):
     run, both = world.load(interrupted().dispatched()), world.user("both", "operator", "approver").actor
     world.do(settling.dispose, run, actor=both, key=KEY, choice=Choice(Disposition.SKIP), confirmation="I accept")
     assert [each["mark"] for each in log_of(run)["marks"]] == ["on_a_persons_word", "accepted_risk", "self_approved"]
+
+
+def test_an_erased_run_still_has_a_log_which_says_so(world):
+    run = recovered(world)
+    before = log_of(run, with_arguments=True)
+    world.policy('retain_for = "30d"', "approval = true")
+    world.wait(days=31)
+    list(retention.apply_retention(actor=accounts.COMMAND_LINE))
+    after = log_of(run, with_arguments=True)
+    assert [each["run"] for each in after["erased"]] == [run.name] and "Zebedee" not in json.dumps(after)
+    assert all(after[name] == before[name] for name in ("marks", "resume_tests", "permissions", "cost"))
+    page = export(cleared(world), "html")[0]
+    assert b"Retention erased the content of order-1042" in page and b"re_77" in page
+    verified(export(cleared(world))[0])
+
+
+def test_a_look_up_is_evidence_and_settles_on_nobodys_word(world, service):
+    run = world.load(interrupted().dispatched(stamp="stamp-1"))
+    world.ask()
+    log = log_of(run)
+    (action,) = log["actions"]
+    assert (action["evidence"][-1]["answer"], len(action["evidence"][-1]["conditions"])) == ("absent", 5)
+    assert (action["settled_by"]["source"], action["settled_by"]["by"], log["marks"]) == ("lookup", "payments", [])
+    assert b"It settled attempt 1." in export(cleared(world), "html")[0]
+
+
+def test_a_claim_by_hand_rests_on_its_makers_word(world):
+    world.policy()
+    run = world.load(Journal().started().checkpoint(evidence=[LEDGER]))
+    world.do(runs.resume, run, objective_applies=True)
+    world.do(handoff.claim_by_hand, run, attested=["evidence-0"])
+    log = log_of(run)
+    assert log["resume_tests"][0]["at_the_claim"]["attested_by_hand"] == ["ledger"]
+    assert (log["sandboxes"][0]["handed_off"], log["permissions"][0]["at_the_claim"]) == (True, ["payments.refund"])
+    assert [each["what"] for each in log["marks"]] == ["that ledger was unchanged at the claim"]
+    assert b"operator attested ledger as unchanged" in export(world.auditor, "html")[0]
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 import json
 import sys
+import time
 from datetime import timedelta
 
 import pytest
@@ -10,6 +11,7 @@ from recovery.models import AuditEntry, Export, ExportPart, RoleAssignment, User
 from recovery.selectors.sampling import chosen_entries
 from recovery.services import runs
 from recovery.services.exporting import jobs
+from recovery.services.import_jobs import Lease
 from tests.api.callers import Callers, refusal
 from tests.logs.stories import cleared, paid, rows
 from tests.support.journals import START
@@ -109,6 +111,9 @@ def test_the_audit_list_pages_by_time_through_equal_times(api):
         (Order(view=View.REFUSALS), "refusals"),
         (Order(view=View.ACCEPTED_RISKS), "risky_entries"),
         (Order(view=View.SELF_APPROVALS), "self_approvals"),
+        (Order(workflow="refunds", by="operator"), "entries_of_both"),
+        (Order(view=View.ACCEPTED_RISKS, workflow="refunds"), "risky_entries_by_workflow"),
+        (Order(view=View.REFUSALS, by="operator"), "refusals_by_person"),
         (Order(view=View.DUPLICATES), "entries_of_a_kind"),
     ],
 )
@@ -117,3 +122,15 @@ def test_each_filter_reads_its_own_index_in_order(world, order, index):
         pytest.skip("PostgreSQL plans by the size of a table")
     plan = chosen_entries(world.auditor, order)[:51].explain()
     assert f"INDEX {index}" in plan and "TEMP B-TREE" not in plan
+
+
+@pytest.mark.slow
+def test_a_lease_outlasts_a_stage_that_reports_no_progress(transactional_db, monkeypatch):
+    monkeypatch.setattr(jobs, "RENEWAL_SECONDS", 0.01)
+    export = Export.objects.create(user=User.objects.create(username="auditor"), lease="mine")
+    with jobs._renewed(Lease(export)):
+        for _ in range(3000):
+            time.sleep(0.01)
+            if Export.objects.get().is_running:
+                break
+    assert Export.objects.get().is_running

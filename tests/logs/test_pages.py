@@ -10,11 +10,6 @@ from tests.support.sealed import public_keys, verified
 from tests.web.visitors import Visitor, address
 
 
-@pytest.fixture
-def auditor(world):
-    return Visitor(world.auditor)
-
-
 def download(visitor, page, what="file"):
     return visitor.client.get(f"{page.path}{what}/").getvalue()
 

@@ -1,0 +1,3 @@
+from tests.web.conftest import auditor, service
+
+__all__ = ["auditor", "service"]
