@@ -24,6 +24,7 @@ class Page:
     address: str
     shows: str  # Text that an error, or an empty page, would lack.
     user: str = "everywhere"
+    fragment: str = ""  # The id of the one element that is wanted, as htmx asks for it.
 
 
 def measure() -> Iterator[Ratio]:
@@ -35,13 +36,20 @@ def measure() -> Iterator[Ratio]:
         contenders: dict[object, Callable[[], float]] = {"bare": partial(_open, bare, Page("/rows", "order-49<"))}
         for crowd in clients:
             contenders |= {(name, crowd): partial(_open, clients[crowd][at.user], at) for name, at in pages.items()}
+        for name in QUEUES:
+            alone = Page(f"/queues/{name}/", 'id="row-', fragment="list")
+            contenders["list", name] = partial(_open, clients[large][alone.user], alone)
         samples = in_turns(contenders, int(os.environ.get("BENCH_ROUNDS", 60)), warm_up=10)
     took = {name: median(times) for name, times in samples.items()}
     for name in pages:
         what = f"{name}, at {large.runs:,} runs against {small.runs:,}"
         yield Ratio(what, took[name, large], took[name, small], "ms", at_most=1.5)
     for name in (f"queue {each}" for each in QUEUES):
-        yield Ratio(f"{name}, against the bare page", took[name, large], took["bare"], "ms", at_most=2)
+        yield Ratio(
+            f"{name} with its first item, against the bare page", took[name, large], took["bare"], "ms", at_most=2
+        )
+    slowest = max(took["list", name] for name in QUEUES)
+    yield Ratio("the slowest queue's list alone, against the bare page", slowest, took["bare"], "ms", at_most=2)
 
 
 def _pages(client: httpx.Client) -> dict[str, Page]:
@@ -65,8 +73,10 @@ def _signed_in(crowd: Crowd) -> Iterator[dict[str, httpx.Client]]:
 
 
 def _open(client: httpx.Client, page: Page) -> float:
+    headers = {"HX-Request": "true", "HX-Target": page.fragment} if page.fragment else {}
+
     def fetch() -> None:
-        if page.shows.encode() not in client.get(page.address).raise_for_status().content:
+        if page.shows.encode() not in client.get(page.address, headers=headers).raise_for_status().content:
             raise RuntimeError(f"{page.address} does not show {page.shows!r}")
 
     return milliseconds(fetch)

@@ -11,6 +11,7 @@ from django.utils.functional import cached_property
 
 from recovery.domain.errors import Refused
 from recovery.domain.trial_policy import is_trial
+from recovery.models.statements import select
 
 ALL_WORKFLOWS = ""
 
@@ -114,7 +115,8 @@ class User(AbstractBaseUser):
 
     @cached_property
     def actor(self) -> Actor:
-        roles = frozenset(self.roles.values_list("role", "workflow")) if self.is_active else frozenset()
+        held = select("SELECT role, workflow FROM recovery_roleassignment WHERE user_id = {}", self.pk)
+        roles = frozenset((role, workflow) for role, workflow in held if self.is_active)
         return Actor(
             self.username, roles, self.sees_arguments, self.email, self.pk, other_names=tuple(self.other_names)
         )

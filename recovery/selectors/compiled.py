@@ -8,8 +8,9 @@ from typing import Any, Self
 from django.core.exceptions import EmptyResultSet
 from django.db import connection
 from django.db.models import QuerySet
+from django.utils.functional import cached_property
 
-from recovery.models.statements import aware
+from recovery.models.statements import aware, select
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,19 @@ class Compiled:
         columns = (f"(SELECT COUNT(*) FROM ({part.sql}) AS listed)" if part.sql else "0" for part in parts)
         return cls(tuple(lists), f"SELECT {', '.join(columns)}", tuple(v for part in parts for v in part.values))
 
+    @cached_property
+    def _with_its_values(self) -> str:
+        """Quoted by the driver, as Django has it do. A prepared plan uses a partial index only if it sees them."""
+        text: str = connection.ops.compose_sql(self.sql, self.values)  # type: ignore[attr-defined]
+        return text.replace("%", "%%").replace("{", "{{").replace("}", "}}")
+
     def rows(self) -> list[dict[str, Any]]:
         if not self.sql:
             return []
-        with connection.cursor() as cursor:
-            cursor.execute(self.sql, self.values)
-            found = cursor.fetchall()
-        if connection.vendor == "sqlite":
-            found = [[aware(each) if isinstance(each, datetime) else each for each in row] for row in found]
+        if connection.vendor == "postgresql":
+            found = select(self._with_its_values)
+        else:
+            with connection.cursor() as cursor:
+                cursor.execute(self.sql, self.values)
+                found = [[aware(v) if isinstance(v, datetime) else v for v in row] for row in cursor.fetchall()]
         return [dict(zip(self.names, row, strict=True)) for row in found]

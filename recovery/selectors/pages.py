@@ -10,7 +10,7 @@ from recovery.domain.records import Record
 from recovery.domain.trial_policy import MARK
 from recovery.domain.values import digest
 from recovery.models import Action, Actor, Claim, Lookup, PolicyVersion, Proposal, Run, StoredRecord, User
-from recovery.models.statements import chunks, fetch, select
+from recovery.models.statements import chunks, fetch, moment, select
 from recovery.selectors import queues
 from recovery.selectors.runs import RunView, runs_visible_to
 
@@ -117,7 +117,9 @@ def runs_named(actor: Actor, names: Iterable[tuple[str, str]]) -> list[Run]:
 
 def policy_change_since(view: RunView, time: datetime) -> PolicyVersion | None:
     """The last change to the run's workflow's rules, if it came after that time."""
-    return PolicyVersion.objects.filter(pk=view.policy.revision(view.row.workflow), at__gt=time).first()
+    revision = view.policy.revision(view.row.workflow)
+    later = select("SELECT 1 FROM recovery_policyversion WHERE id = {} AND at > {}", revision, moment(time))
+    return PolicyVersion.objects.get(pk=revision) if later else None
 
 
 def policy_in_force() -> list[tuple[PolicyVersion, list[str]]]:

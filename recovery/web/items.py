@@ -15,7 +15,6 @@ from recovery.models import Action, Actor, Proposal, Run
 from recovery.selectors import pages
 from recovery.selectors.runs import RunView, view_of
 from recovery.services.bulk.operations import operations_for
-from recovery.web.addresses import address
 from recovery.web.filtering import filter_form
 from recovery.web.http import Context, actor_of, fragment_wanted, number, status_of
 from recovery.web.panes.team import moved_since, team
@@ -141,8 +140,6 @@ def listing(request: HttpRequest, place: Place) -> Context:
         "section": place.queue.name,
         "page": page_at(actor, place, max(place.page, 1)),
         "operations": operations_for(actor, kind),
-        "item_path": address(kind, 0).removesuffix("0/"),
-        "item_query": place.query,
     }
 
 

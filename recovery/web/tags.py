@@ -17,7 +17,7 @@ from recovery.selectors.destinations import count_paused
 from recovery.selectors.queues import MOST_COUNTED, queue_counts
 from recovery.services.deciding import CONFIRMATION
 from recovery.services.sweep_marks import watch
-from recovery.web import marks, words
+from recovery.web import marks, rows, words
 from recovery.web.addresses import address
 from recovery.web.http import Context
 from recovery.web.marks import time_tag
@@ -92,6 +92,12 @@ def server_time() -> str:
 def link(context: template.Context, name: str, pk: int) -> str:
     """An address that keeps the list which is open."""
     return str(context["place"].url(name, pk))
+
+
+@register.simple_tag(takes_context=True)
+def list_rows(context: template.Context) -> SafeString:
+    page, actor, place = context["page"], context["user"].actor, context["place"]
+    return rows.draw(page, actor, place, open=context.get("open") or "", ticks=bool(context["operations"]))
 
 
 @register.simple_tag(takes_context=True)

@@ -55,6 +55,16 @@ def test_a_queue_is_paged_oldest_first(world, operator):
     assert all("run-51" in operator.open("queue", "stuck_runs", page=page).text for page in (9, 0, "x", "9" * 30))
 
 
+def test_names_and_filters_stay_text_in_a_list(world, operator):
+    name = """<i>{0} 100%s '"\\"""
+    world.load(
+        interrupted(name, workflow=name).dispatched(tool=name, arguments={name: name}), interrupted().dispatched()
+    )
+    for queue in ("unknown", "stuck_runs"):
+        page = operator.open("queue", queue, workflow=name)
+        assert (page.html.count('id="row-'), name in page.text, "<i>" in page.html) == (1, True, False)
+
+
 def test_the_sidebar_counts_each_queue(world, operator):
     fill(world, [1])
     assert "Outcome unknown 1 Approvals 1 Expired 1" in operator.open("counts").text

@@ -32,7 +32,7 @@ def list_page(request: HttpRequest, place: Place, more: Context, status: int) ->
     if fragment_wanted(request):
         return desk(request, "parts/list.html", context | {"open": request.GET.get("open")})
     kind, rows = place.queue.kind, context["page"].rows
-    if rows and (first := listed_item(MODELS[kind], int(rows[0][0]))):
+    if rows and (first := listed_item(MODELS[kind], rows[0]["pk"])):
         context |= ITEMS[kind].context(request, first, place)
     return desk(request, "desk.html", context | filter_form(actor_of(request), place) | {"list_first": True}, status)
 
