@@ -13,4 +13,4 @@ class LazyInclude(URLResolver):
     def _populate(self) -> None:
         """The first `reverse` of any name calls this. A name in this namespace is found without it."""
         if "urlconf_module" in self.__dict__:
-            super()._populate()  # type: ignore[misc]
+            super()._populate()

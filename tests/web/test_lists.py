@@ -28,6 +28,7 @@ def test_a_lists_queries_do_not_grow_with_its_rows(
     world, operator, django_assert_num_queries, django_assert_max_num_queries, name
 ):
     world.policy()
+    operator.open("counts")  # A process's first request on a connection also checks for a restore.
     whole_pages = set()
     for numbers in (range(1), range(1, 4)):
         fill(world, numbers)

@@ -45,7 +45,7 @@ def home(request: HttpRequest) -> HttpResponse:
 
 def _now(actor: Actor) -> Context:
     counts, mine = queue_counts(actor, capped=True), assigned_counts(actor)
-    work = [_queue(actor, name, counts) | {"mine": mine.get(name)} for name in _WORK]
+    work: list[Context] = [_queue(actor, name, counts) | {"mine": mine.get(name)} for name in _WORK]
     sampled = counts["stuck_runs"] > MOST_COUNTED
     groups = overview.blocker_groups(actor).filter(overview.oldest_stuck(actor) if sampled else Q())
     # Whoever decides nothing is shown the oldest of all.
