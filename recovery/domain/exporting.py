@@ -46,6 +46,7 @@ class Order(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     references: list[str] = []  # Receipts or order numbers.
     effects: bool = False  # The population of effects, in place of entries and logs.
     without_arguments: bool = False
+    with_records: bool = False  # A bundle also holds the journal records, as they are stored.
     cursor: int = 0  # Of the feed.
     since_head: int | None = None  # The size of an earlier head, to which a bundle proves that the log only grew.
 
@@ -88,6 +89,8 @@ def check_order(order: Order) -> None:
         raise BadInput("the population of effects comes as csv, with its signed count beside it")
     if order.effects and order.narrows_entries:
         raise BadInput("effects are not entries, so they cannot be chosen by person, kind or view")
+    if order.with_records and (order.format != Format.BUNDLE or order.without_arguments):
+        raise BadInput("only a bundle with arguments can hold the journal records")
     if order.cursor and order.format != Format.JSONL:
         raise BadInput("only the jsonl feed takes a cursor")
     if order.since_head is not None and order.format != Format.BUNDLE:

@@ -32,13 +32,15 @@ def export_bundle(
     documents: Documents = (),
     statements: JsonObject | None = None,
     since: int | None = None,
+    with_records: bool = False,
     progress: Progress | None = None,
 ) -> Iterator[bytes]:
     """Records the export and seals at once. The lines are made as they are read, and `statements` is read last.
 
-    The bundle has the commitments to the records of `runs`, and the records too if the actor may see arguments.
+    The bundle has the commitments to the records of `runs`, and `with_records` those too, if the actor may see them.
     """
-    detail = {**detail, "with_arguments": actor.sees_arguments}
+    with_records = with_records and actor.sees_arguments
+    detail = {**detail, "with_arguments": actor.sees_arguments, "with_records": with_records or None}
     with audit.refusals_logged(EXPORTED, actor, detail, run=run):
         ready_to_sign()
         own = audit.record(EXPORTED, actor, detail, run=run)
@@ -51,7 +53,7 @@ def export_bundle(
     chosen.add(Leaf.objects.filter(entry__in=entries.order_by().values("pk")))
     if runs is not None:
         chosen.add(Opening.objects.filter(run__in=runs.order_by().values("pk")))
-    lines = entry_lines(chosen, size, check_records=True, show_records=actor.sees_arguments and runs is not None)
+    lines = entry_lines(chosen, size, check_records=True, show_records=with_records)
     return bundle(
         signed.head,
         signed.key,

@@ -98,6 +98,8 @@ class _Batch:
         named = {(w, name): pk for runs in found for w, name, pk in runs.values_list("workflow", "name", "pk")}
         runs = {*named.values(), *(entry.run_id for entry in entries.values() if entry.run_id)}
         self.sealed_to = dict(Opening.objects.filter(run__in=runs).values_list("run").annotate(Max("last")))
+        newest = StoredRecord.objects.filter(run__in=self.sealed_to).values_list("run").annotate(Max("id"))
+        self.up_to_date = {run for run, last in newest if last <= self.sealed_to[run]}
         for each in waiting:
             if self.records >= RECORDS_PER_BATCH:
                 break

@@ -180,7 +180,7 @@ def test_a_live_runs_approval_proposal_and_briefing_are_erased_too(world):
     digest = world.action(worker.run).plan.arguments_digest
     assert apply() == {worker.run.name: None}
     assert "zebedee" not in everything_stored()
-    assert digest.encode() not in exported(runs=None)
+    assert digest.encode() not in exported(with_records=False)
     assert world.action(worker.run).on_a_persons_word
     assert world.differences() == []
 

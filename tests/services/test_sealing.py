@@ -141,7 +141,7 @@ def test_a_bundle_verifies_with_and_without_arguments_and_leaks_no_digest(run):
     shown, withheld = exported(), exported(replace(COMMAND_LINE, sees_arguments=False))
     count = StoredRecord.objects.count()
     assert (verified(shown).records, verified(withheld).records, verified(withheld).closed_records) == (count, 0, count)
-    assert b"ending 4242" in shown
+    assert (b"ending 4242" in shown, b"ending 4242" in exported(with_records=False)) == (True, False)
     for hidden in ("ending 4242", "amount_cents", *StoredRecord.objects.values_list("digest", flat=True)):
         assert hidden.encode() not in withheld
 

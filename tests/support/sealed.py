@@ -15,7 +15,7 @@ from recovery.services.signing import the_log
 
 
 def exported(actor=COMMAND_LINE, **given):
-    everything = {"entries": AuditEntry.objects.all(), "runs": Run.objects.all()}
+    everything = {"entries": AuditEntry.objects.all(), "runs": Run.objects.all(), "with_records": True}
     return b"".join(export_bundle(actor=actor, detail={}, **everything | given))
 
 

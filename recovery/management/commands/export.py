@@ -34,6 +34,7 @@ class Command(BaseCommand):
         add("--format", choices=list(map(str, Format)), help="default: csv or html if FILE ends so, otherwise bundle")
         add("--out", metavar="FILE", type=Path, required=True, help="the file to write, or - for standard output")
         add("--without-arguments", action="store_true", help="for a reader who may not see arguments")
+        add("--with-records", action="store_true", help="bundle: also the journal records, with all that they hold")
         add("--cursor", metavar="N", type=int, default=0, help="jsonl: go on from where the last export ended")
         add("--since-head", metavar="FILE", type=Path, help="bundle: prove that the log only grew since this head")
         add = parser.add_argument_group("sampling").add_argument
@@ -61,7 +62,7 @@ class Command(BaseCommand):
 
 def _order(given: dict[str, Any]) -> Order:
     usual = Format.CSV if given["effects"] else _BY_ENDING.get(given["out"].suffix.lower(), Format.BUNDLE)
-    same = ("workflow", "run", "since", "until", "tool", "effects", "without_arguments", "cursor")
+    same = ("workflow", "run", "since", "until", "tool", "effects", "without_arguments", "with_records", "cursor")
     return Order(
         Format(given["format"] or usual),
         references=_references(given["match"]) if given["match"] else [],

@@ -140,6 +140,7 @@ class Making:
             documents=documents(),
             statements=statements,
             since=self.order.since_head,
+            with_records=self.order.with_records,
             progress=counted,
         )
 
