@@ -1,8 +1,6 @@
 """/healthz, /readyz and /metrics. The first two need no login, so they name no host and quote no error."""
 
-import time
 from collections.abc import Callable
-from functools import lru_cache
 
 from django.conf import settings
 from django.db import Error as DatabaseError
@@ -12,11 +10,11 @@ from django.utils.crypto import constant_time_compare
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
+from console.broker import broker_is_up
 from console.schema import unapplied_migrations
 from recovery.selectors.vitals import last_sweep, sweep_is_overdue
 from recovery.services.restores import check_new_session
 
-BROKER_SECONDS = 0.5  # Less than the second that orchestrators give a probe.
 TEXT = "text/plain; charset=utf-8"
 
 
@@ -66,24 +64,3 @@ def metrics(request: HttpRequest) -> HttpResponse:
 
 
 PROBES: dict[str, Callable[[HttpRequest], HttpResponse]] = {"/healthz": healthz, "/readyz": readyz, "/metrics": metrics}
-
-
-def broker_is_up() -> bool:
-    return not settings.REDIS_URL or _answered(settings.REDIS_URL, int(time.monotonic()))
-
-
-@lru_cache(maxsize=1)
-def _answered(url: str, _second: int) -> bool:
-    return why_broker_fails(url, BROKER_SECONDS) is None
-
-
-def why_broker_fails(url: str, seconds: float) -> str | None:
-    from kombu import Connection  # It reads the URL as the workers do.
-
-    patience = {"socket_connect_timeout": seconds, "socket_timeout": seconds, "max_retries": 0}
-    try:
-        with Connection(url, connect_timeout=seconds, transport_options=patience) as broker:
-            broker.ensure_connection(max_retries=0)
-    except Exception as error:  # Redis, TLS and kombu each fail in their own way.
-        return str(error) or type(error).__name__
-    return None

@@ -9,6 +9,7 @@ from celery.beat import Service
 from celery.worker import state
 from django.conf import settings
 
+from console.broker import StandIn
 from console.celery import app
 from console.management import django_started
 from console.schema import prepare_store
@@ -50,6 +51,7 @@ def worker_main(argv: list[str]) -> int:
         parser.error(f"--threads must be from 1 to {MAX_THREADS}")
     _prepare("worker")
     worker = app.Worker(concurrency=threads, quiet=True, redirect_stdouts=False, **WORKER_OPTIONS)
+    StandIn(threads)
     worker.start()
     return worker.exitcode or 0
 

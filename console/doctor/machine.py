@@ -12,9 +12,9 @@ from django.conf import settings
 from django.db import connection
 
 from console import environment
+from console.broker import why_broker_fails
 from console.doctor.findings import Finding
 from console.exposure import unsafe_settings
-from console.health import why_broker_fails
 from recovery.destinations.credentials import FOLDER_VARIABLE, PREFIX
 
 BROKER_SECONDS = 3
@@ -72,7 +72,7 @@ def _broker() -> Iterator[Finding]:
     elif why := why_broker_fails(settings.REDIS_URL, BROKER_SECONDS):
         if password := urlsplit(settings.REDIS_URL).password:
             why = why.replace(password, "***").replace(unquote(password), "***")
-        yield Finding("FAIL", "broker", f"Redis at REDIS_URL cannot be used, so look-ups wait: {why}")
+        yield Finding("FAIL", "broker", f"Redis at REDIS_URL cannot be used, so work waits for the next sweep: {why}")
     else:
         yield Finding("ok", "broker", "Redis answers")
 

@@ -19,13 +19,13 @@ groups:
         for: 5m
         labels: {severity: ticket}
         annotations:
-          summary: Redis is away. Look-ups wait, and agents go on.
+          summary: Redis is away. Look-ups start late, and all else goes on.
       - alert: RecoveryNothingSweeps
         expr: recovery_last_sweep_age_seconds > 60
         for: 5m
         labels: {severity: page}
         annotations:
-          summary: No worker is sweeping, so dead runs go unnoticed. Check beat, the workers and Redis.
+          summary: No worker is sweeping, so dead runs go unnoticed. Check beat and the workers.
       - alert: RecoveryLookupsBehind
         expr: recovery_queue_oldest_age_seconds{queue="lookups"} > 600
         for: 5m

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from queue import Full, Queue
@@ -14,8 +15,11 @@ from django.db import transaction
 MAX_WAITING = 1000
 QUIET_SECONDS = 2  # After a failure, so that a broker which hangs is not waited for at every message.
 
+Message = tuple[str, tuple[object, ...]]  # A task, and its arguments.
+Post = Callable[[str, tuple[object, ...]], None]
+
 logger = logging.getLogger(__name__)
-_outbox: Queue[tuple[str, tuple[object, ...]]] | None = None
+_diversion: Post | None = None
 _failed_at: float | None = None
 
 
@@ -26,27 +30,29 @@ def celery_app() -> Any:
 
 def wake(task: str, *args: object) -> None:
     """Send a message for `recovery.tasks.<task>` once the transaction has committed."""
-    transaction.on_commit(lambda: _post(task, args))
+    transaction.on_commit(lambda: (_diversion or _send)(task, args))
+
+
+def divert(to: Post | None) -> None:
+    """This process's messages go there, and not straight to the broker."""
+    global _diversion
+    _diversion = to
 
 
 def send_in_the_background() -> None:
     """From now on, so that no request waits for the broker."""
-    global _outbox
-    outbox = _outbox = Queue(MAX_WAITING)
+    outbox: Queue[Message] = Queue(MAX_WAITING)
+
+    def post(task: str, args: tuple[object, ...]) -> None:
+        with suppress(Full):
+            outbox.put_nowait((task, args))
 
     def keep_sending() -> None:
         while True:
             _send(*outbox.get())
 
     threading.Thread(target=keep_sending, name="waking", daemon=True).start()
-
-
-def _post(task: str, args: tuple[object, ...]) -> None:
-    if _outbox is None:
-        _send(task, args)
-    else:
-        with suppress(Full):
-            _outbox.put_nowait((task, args))
+    divert(post)
 
 
 def _send(task: str, args: tuple[object, ...]) -> None:

@@ -10,6 +10,7 @@ POLICY = """
 [destinations.shop]
 kind = "stripe"
 account = "acct_1"
+live = false
 secret_env = "RECOVERY_SECRET_SHOP"
 """
 

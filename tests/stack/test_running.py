@@ -72,16 +72,16 @@ def test_logs_are_json_with_request_ids_and_no_arguments(stack, stage):
 
 
 @pytest.mark.parametrize("fault", [killed, frozen])
-def test_without_redis_look_ups_wait_and_nothing_else_does(stack, stage, fault):
+def test_without_redis_agents_go_on_and_the_workers_sweep_by_themselves(stack, stage, fault):
     with fault(stack, "redis"):
-        leave_in_doubt(stage, "waits")
-        assert len(stage.paid()) == 2
-        wait_for(lambda: "broker" in readiness(stack)[1], "the broker's absence")
-        assert (readiness(stack)[0], readiness(stack, "?strict")[0]) == (200, 503)
-        wait_for(lambda: metrics(stack)["recovery_queue_depth", "lookups"], "the look-up to be due")
-        assert stage.outcomes("waits")["refund:unanswered-4711"] == "outcome_unknown"
-    stage.wait("waits", settled)
+        wait_for(lambda: readiness(stack) == (200, ["broker"]), "the broker's absence")
+        assert readiness(stack, "?strict")[0] == 503
+        leave_in_doubt(stage, "without")
+        stage.wait("without", settled)
+        stage.decide("without", "abandon")
+        wait_for(lambda: metrics(stack)["recovery_sealing_lag_seconds"] == 0, "sealing")
     assert len(stage.paid()) == 2
+    wait_for(lambda: readiness(stack, "?strict") == (200, []), "the broker's return")
 
 
 def test_without_the_database_the_api_answers_503_and_no_agent_acts(stack, stage):
