@@ -42,8 +42,9 @@ def _security() -> Iterator[Finding]:
         faults = [Finding("FAIL", "security", fault) for fault in unsafe_settings()]
         yield from faults or [Finding("ok", "security", "production mode, with safe settings")]
     else:
-        level = "warn" if settings.REDIS_URL or connection.vendor == "postgresql" else "ok"
-        yield Finding(level, "security", "RECOVERY_PRODUCTION is not set, so the console serves only on loopback")
+        shared = settings.REDIS_URL or connection.vendor == "postgresql"
+        words = "RECOVERY_PRODUCTION is not set, so the console serves only on loopback"
+        yield Finding("warn" if shared else "ok", "security", words)
         if settings.DEBUG:
             yield Finding("warn", "security", "RECOVERY_DEBUG is on, so an error shows code and data")
     if connection.vendor == "postgresql" and not environment.text("RECOVERY_SECRET_KEY"):
@@ -52,8 +53,9 @@ def _security() -> Iterator[Finding]:
 
 def _folders() -> Iterator[Finding]:
     home, heads = settings.RECOVERY_HOME, settings.RECOVERY_AUDIT_HEADS
-    for name, folder in {"RECOVERY_HOME": home, "RECOVERY_AUDIT_HEADS": heads, "TMPDIR": tempfile.gettempdir()}.items():
-        nearest = next(each for each in (Path(folder), *Path(folder).absolute().parents) if os.path.exists(each))  # noqa: PTH110
+    written = {"RECOVERY_HOME": home, "RECOVERY_AUDIT_HEADS": heads, "TMPDIR": Path(tempfile.gettempdir())}
+    for name, folder in written.items():
+        nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.exists(each))  # noqa: PTH110
         if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
             yield Finding("FAIL", "folders", f"{folder} ({name}) cannot be written by this user")
         elif (free := shutil.disk_usage(nearest).free) < MIN_FREE_BYTES:
@@ -61,9 +63,9 @@ def _folders() -> Iterator[Finding]:
     if home.stat().st_mode & 0o077:
         yield Finding("warn", "folders", f"{home} (RECOVERY_HOME) is open to other users; give it mode 700")
     readable = [("RECOVERY_SOURCE_ROOTS", root) for root in settings.RECOVERY_SOURCE_ROOTS]
-    for name, folder in [*readable, (FOLDER_VARIABLE, environment.text(FOLDER_VARIABLE))]:
-        if folder and not (os.access(folder, os.R_OK | os.X_OK) and Path(folder).is_dir()):
-            yield Finding("FAIL", "folders", f"{folder} ({name}) is no folder that this user can read")
+    for name, path in [*readable, (FOLDER_VARIABLE, environment.text(FOLDER_VARIABLE))]:
+        if path and not (os.access(path, os.R_OK | os.X_OK) and Path(path).is_dir()):
+            yield Finding("FAIL", "folders", f"{path} ({name}) is no folder that this user can read")
 
 
 def _broker() -> Iterator[Finding]:
