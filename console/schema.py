@@ -19,6 +19,8 @@ ADVISORY_LOCK = int.from_bytes(b"recovery")
 
 def migrate_if_needed() -> None:
     """Quiet, and safe when several commands start at once."""
+    if connection.vendor == "postgresql" and not (unapplied_migrations() or unknown_migrations()):
+        return  # Freeing the lock would cost a new connection.
     with _migration_lock():
         if unknown_migrations():
             raise Refused("newer_store", "a newer version of the console has upgraded this database; install that one")
