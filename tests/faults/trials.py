@@ -2,10 +2,8 @@
 
 import itertools
 import random
-import tempfile
 import time
 from collections import Counter
-from unittest import mock
 
 from tests.faults.load import Report, load
 from tests.faults.sites import Embedded, fill, small_disk
@@ -54,8 +52,7 @@ def fill_sqlite(folder, times):
 def fill_postgresql(folder, times):
     with (
         small_disk(256) as disk,
-        mock.patch.object(tempfile, "tempdir", str(disk)),  # Where the stack keeps PostgreSQL's files.
-        Stack(folder / "stack", durable=True, names=PROCESSES, **SETTINGS) as stack,
+        Stack(folder / "stack", durable=True, disk=disk, names=PROCESSES, **SETTINGS) as stack,
     ):
         # PostgreSQL exits if it cannot write its WAL, and a service manager starts it again.
         return _fill(stack, folder, disk, times, afterwards=lambda: stack.start("postgres"))

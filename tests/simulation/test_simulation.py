@@ -1,7 +1,6 @@
 import os
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -35,12 +34,16 @@ def installation(django_db_blocker):
         yield made
 
 
-def test_no_history_breaks_a_promise_and_none_of_the_faults_or_outcomes_is_rare(installation):
-    results = [play(installation, seed) for seed in range(1, HISTORIES + 1)]
-    assert [str(result) for result in results if result.violations] == []
-    histories = Counter(event for result in results for event in result.counts)
-    events = [event.strip() for event in f"{FAULTS},{OUTCOMES}".split(",")]
-    assert {event: histories[event] for event in events if histories[event] < 2} == {}
+def test_no_history_breaks_a_promise_and_every_fault_and_outcome_occurs(installation):
+    unseen = {event.strip() for event in f"{FAULTS},{OUTCOMES}".split(",")}
+    # The rarest come once in about seventy histories, and any change to the product deals the cards afresh.
+    for seed in range(1, 3 * HISTORIES):
+        result = play(installation, seed)
+        assert not result.violations, str(result)
+        unseen -= result.counts.keys()
+        if seed >= HISTORIES and not unseen:
+            break
+    assert unseen == set()
 
 
 @pytest.mark.parametrize("guard", guards.GUARDS)

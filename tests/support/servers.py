@@ -34,10 +34,10 @@ def postgres():
 
 
 @contextmanager
-def postgres_cluster(*, durable=False):
+def postgres_cluster(*, durable=False, disk=None):
     """A server that is not running yet, and a function that starts its process, again and again if need be."""
     initdb = programs.require(programs.POSTGRESQL).resolve()
-    within = "/tmp" if os.geteuid() == 0 else None  # `nobody` may not enter a TMPDIR of root's.
+    within = disk or ("/tmp" if os.geteuid() == 0 else None)  # `nobody` may not enter a TMPDIR of root's.
     with tempfile.TemporaryDirectory(prefix="recovery-postgres-", dir=within) as name:
         folder, password = Path(name), secrets.token_hex(12)
         (folder / "password").write_text(password)

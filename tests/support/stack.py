@@ -27,10 +27,11 @@ NAMES = (*SERVERS, *OWN)
 
 
 class Stack:
-    def __init__(self, folder, *, port=0, durable=False, names=NAMES, **env):
+    def __init__(self, folder, *, port=0, durable=False, disk=None, names=NAMES, **env):
         """`names` are those that start at once, and `env` is added to every process's environment."""
         self.folder, self.processes = Path(folder), {}
         self._port, self._durable, self._names, self._env = port, durable, names, env
+        self._disk = disk  # A folder for PostgreSQL's files.
         self._ports = {name: free_port() for name in ("redis", *WEB)}
         self.urls = {name: f"http://127.0.0.1:{self._ports[name]}" for name in WEB}
         self.metrics_token = secrets.token_urlsafe(24)
@@ -38,7 +39,9 @@ class Stack:
     def __enter__(self):
         with ExitStack() as cleanup:
             self.folder.mkdir(parents=True, exist_ok=True)
-            self.postgres, self._start_postgres = cleanup.enter_context(servers.postgres_cluster(durable=self._durable))
+            self.postgres, self._start_postgres = cleanup.enter_context(
+                servers.postgres_cluster(durable=self._durable, disk=self._disk)
+            )
             self.url = cleanup.enter_context(balancer([self._ports[name] for name in WEB], self._port))
             cleanup.callback(self._end)
             self.start("postgres")
