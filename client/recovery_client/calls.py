@@ -88,6 +88,7 @@ class Call:
     call_id: str | None = None
     step: str | None = None
     decorator: object = field(default=None, repr=False, compare=False)  # The one that made it, if no hook did.
+    ignored: object = field(default=None, repr=False, compare=False)  # The arguments that are not recorded.
 
     def plan(self) -> JsonObject:
         """The fields of its `action.planned` and `action.dispatched` records."""

@@ -18,6 +18,7 @@ class Attempt:
     call: Call
     permit: Permit
     over: bool = False  # A task that the tool started may outlive it.
+    inner: list[Call] = field(default_factory=list)  # The same call, as its other guards saw it.
     _let_through: set[object] = field(default_factory=set)
 
     @property
@@ -31,6 +32,7 @@ class Attempt:
         if call.decorator in self._let_through or (call.decorator and call.decorator is self.call.decorator):
             raise UsageError(f"{call.key} was called again inside its own attempt, whose permit covers one request")
         self._let_through.add(call.decorator)
+        self.inner.append(call)
         return True
 
 

@@ -16,6 +16,7 @@ from recovery_client.link import Approval, Link, Permit
 from recovery_client.results import completion, earlier_result, result_type
 from recovery_client.values import JsonObject, describe, digest
 from recovery_client.waiting import Check, carry_on, off_loop, pause
+from recovery_client.withheld import texts_in
 
 log = logging.getLogger("recovery_client")
 
@@ -36,10 +37,15 @@ class Gate:
         self.halt_raised = False
         self.answered: set[str] = set()  # The keys that were done, or that need not be.
         self.done: set[str] = set()  # The keys that are known to have a receipt.
+        self.withheld: frozenset[str] = frozenset()  # Masked in the text of every exception that is recorded.
         self._patience, self._approval_wait = patience, approval_wait
         self._planned: dict[str, str] = {}
         self._in_hand = 0
         self._idle = threading.Condition()
+
+    def withhold(self, value: object) -> None:
+        with self._idle:
+            self.withheld |= set(texts_in(value))
 
     def shut(self, reason: errors.RunStopped) -> None:
         self.halt = self.halt or reason
@@ -165,7 +171,8 @@ class Gate:
             type = result_type(attempt.call, error)
             if type == "action.failed":
                 self.answered.add(attempt.call.key)
-            self._settle(attempt, type, {} if type == "action.not_sent" else {"error": describe(error)})
+            self.withhold([call.ignored for call in (attempt.call, *attempt.inner)])
+            self._settle(attempt, type, {} if type == "action.not_sent" else {"error": describe(error, self.withheld)})
             raise
         finally:
             ATTEMPT.reset(token)

@@ -15,6 +15,7 @@ GRACE_SECONDS = 1.0
 class Lifetime:
     def __init__(self, gate: Gate, grant: Grant | None) -> None:
         self.gate, self._grant = gate, grant
+        gate.withhold(grant and grant.credentials)
         answers = (each for each in (grant.actions if grant else ()) if each.tool not in gate.link.read_only_tools)
         gate.done.update(each.action for each in answers if each.instruction == "use_result")
         self.ended = threading.Event()
@@ -50,7 +51,7 @@ class Lifetime:
             self.gate.stop(RunStopped("left_undone", f"{left} had to be done first and was not; see Run.do_first"))
 
     def fail(self, error: BaseException, wait: float | None) -> None:
-        self.end("run.stopped", {"reason": describe(error)}, wait)
+        self.end("run.stopped", {"reason": describe(error, self.gate.withheld)}, wait)
 
     def end(self, type: str, fields: JsonObject, wait: float | None) -> None:
         if self.gate.link.inherited:  # A forked child that leaves the block does not end its parent's run.

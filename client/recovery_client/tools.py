@@ -37,7 +37,8 @@ class Protected:
         named = dict(bound.arguments)
         named |= named.pop(self._rest, {}) if self._rest else {}
         call = self.tool.call({name: value for name, value in named.items() if name not in self._ignored})
-        return dataclasses.replace(call, decorator=self)
+        ignored = [named.get(name) for name in self._ignored - {"self", "cls"}]
+        return dataclasses.replace(call, decorator=self, ignored=ignored)
 
     def again(self, answer: Answer) -> tuple[Call, Callable[[], Any]]:
         """The call with its recorded arguments, provided that those are what the function was given."""

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from enum import Enum
@@ -97,8 +97,11 @@ def checked_name(value: object, what: str) -> str:
     return value
 
 
-def describe(error: BaseException) -> str:
-    return valid_text(f"{type(error).__name__}: {error}".removesuffix(": ")[:MAX_ERROR_LENGTH])
+def describe(error: BaseException, hiding: Iterable[str] = ()) -> str:
+    text = f"{type(error).__name__}: {error}".removesuffix(": ")
+    for secret in sorted(hiding, key=len, reverse=True):
+        text = text.replace(secret, "[masked]")
+    return valid_text(text[:MAX_ERROR_LENGTH])
 
 
 def timestamp(moment: datetime | None = None) -> str:

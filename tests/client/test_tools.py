@@ -158,3 +158,21 @@ def test_a_missing_setting_is_named(monkeypatch, env, named):
         monkeypatch.setenv(name, value)
     with pytest.raises(rc.UsageError, match=named):
         rc.Console()
+
+
+@pytest.mark.parametrize("outer", [False, True], ids=["alone", "inside a framework's hook"])
+def test_an_exception_does_not_bring_an_ignored_argument_into_the_records(shop, outer):
+    @shop.console.tool(key="pay", ignore=["headers"])
+    def pay(headers):
+        raise OSError(f"{'x' * 470} refused {headers['X-Key'].split()[1]} for EUR")
+
+    def call():
+        return pay({"X-Key": "Key planted-0123456789", "Currency": "EUR"})
+
+    with pytest.raises(OSError, match="planted"), shop.run() as run:
+        run.call(rc.Tool("pay", key="pay").call({}), call) if outer else call()
+    assert "plant" not in shop.path.read_text()
+    assert [record["type"] for record in shop.records() if "refused [masked]" in str(record)] == [
+        "action.uncertain",
+        "run.stopped",
+    ]

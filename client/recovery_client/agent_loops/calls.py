@@ -68,7 +68,8 @@ def doubt_stops(run: Run, call: Call) -> Iterator[None]:
     except (Exception, asyncio.CancelledError) as error:
         if run.is_read_only(call.tool.name) or did_nothing(call, error):
             raise
-        doubt = InDoubt("outcome_unknown", f"{call.key} may have had its effect: {describe(error)}")
+        cause = describe(error, run.lifetime.gate.withheld)
+        doubt = InDoubt("outcome_unknown", f"{call.key} may have had its effect: {cause}")
         if isinstance(error, Exception):
             run.lifetime.gate.stop(doubt)
         run.lifetime.gate.shut(doubt)
