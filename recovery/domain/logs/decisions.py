@@ -28,7 +28,7 @@ def accepted_risk(kind: str, refused: bool, detail: JsonObject) -> str | None:
     return detail.get("risk") if accepted else None
 
 
-def decisions(entries: Sequence[JsonObject]) -> Iterator[JsonObject]:
+def decisions(entries: Sequence[JsonObject], *, with_digests: bool = False) -> Iterator[JsonObject]:
     answers = {each["detail"]["proposal"]: each for each in entries if each["kind"] in _ANSWERS and not each["refused"]}
     for entry in entries:
         detail = entry["detail"]
@@ -38,7 +38,7 @@ def decisions(entries: Sequence[JsonObject]) -> Iterator[JsonObject]:
             "second_person": _second_person(answers.get(detail["proposal"])) if proposes else None,
             "self_approved": bool(detail.get("self_approved")) and not entry["refused"],
             "accepted_risk": accepted_risk(entry["kind"], entry["refused"], detail),
-            "detail": without_digests(detail),
+            "detail": detail if with_digests else without_digests(detail),
         }
 
 

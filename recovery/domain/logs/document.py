@@ -35,7 +35,7 @@ def log_document(lineage: Lineage, *, with_arguments: bool) -> JsonObject:
         "permissions": list(recoveries.permissions(lineage)),
         "actions": [action_told(action, with_arguments=with_arguments) for action in lineage.actions],
         "approvals": list(approvals(lineage)),
-        "decisions": list(decisions(lineage.entries)),
+        "decisions": list(decisions(lineage.entries, with_digests=with_arguments)),
         "results": list(_results(lineage, with_arguments)),
         "cost": cost(lineage),
     }
