@@ -6,7 +6,7 @@ WORKERS ?= 2
 SEEDS ?= 1-10000
 PYTEST := $(BIN)/pytest -q -n $(WORKERS) --dist worksteal
 
-.PHONY: help demo drill stack screenshots test test-slow test-install soak bench lint format constraints
+.PHONY: help demo drill stack screenshots test test-slow test-install soak bench lint format constraints record-surface
 
 help:
 	@echo "make demo         start the console with interrupted runs to recover"
@@ -21,6 +21,7 @@ help:
 	@echo "make lint         check style, types, layers and migrations"
 	@echo "make format       fix what ruff can fix"
 	@echo "make constraints  pin the newest versions that pyproject.toml allows"
+	@echo "make record-surface  record this version's commands, API, formats and databases for the compatibility tests"
 
 demo: .venv/installed-demo
 	@$(BIN)/python -m examples.demo
@@ -67,6 +68,9 @@ lint: .venv/installed-dev
 format: .venv/installed-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+record-surface: .venv/installed-dev
+	$(BIN)/python -m tests.compatibility
 
 # Resolved in an empty environment, so that nothing installed by hand is pinned.
 constraints:
