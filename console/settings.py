@@ -186,6 +186,7 @@ LOGGING = {
         "axes": {"level": "ERROR"},
         "django.request": {"level": "ERROR"},
         "console.requests": {"level": "INFO" if RECOVERY_JSON_LOGS else "WARNING"},
+        "httpx": {"level": "WARNING"},  # Below that it logs each address, and a chat webhook's is a secret.
         "psycopg": {"level": "ERROR"},  # Whoever wanted the connection reports the failure.
         "recovery": {"level": "INFO"},
     },

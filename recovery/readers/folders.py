@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recovery.readers.archives import Scratch, is_litter
+from recovery.readers.redaction import mask_name
 from recovery.readers.text import printable
 
 
@@ -20,7 +21,7 @@ class Place:
     def name(self, path: Path) -> str:
         if self.root and path.is_relative_to(self.root):
             path = self.shown / path.relative_to(self.root)
-        return printable(str(path))
+        return mask_name(printable(str(path)))
 
     def rename(self, text: str) -> str:
         """The same for the paths in a message."""

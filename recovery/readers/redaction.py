@@ -112,6 +112,17 @@ def mask_text(text: str, policy: WorkflowPolicy | None = None, *, state: Json = 
     return str(_everywhere(masker, lambda: masker.data(text)))
 
 
+def mask_name(name: str) -> str:
+    """Different names stay different."""
+    return Masker().identifier(name)
+
+
+def refuse_secrets(what: str, *names: str) -> None:
+    """For a name that a person chooses and will look for again, which a mask would spoil."""
+    if any(mask_name(name) != name for name in names):
+        raise BadInput(f"{what} seems to hold a secret, which cannot be stored")
+
+
 def mask_error(error: BadInput, policy: WorkflowPolicy | None = None, *, state: Json = None) -> BadInput:
     """The error as it may be shown. It can quote input, so it is also kept short and free of control characters."""
     cause = mask_text(error.cause, policy, state=state)

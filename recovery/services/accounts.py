@@ -15,6 +15,7 @@ from recovery.domain.errors import BadInput, Refused
 from recovery.domain.values import JsonObject, digest
 from recovery.models import Action, Actor, Role, Run, SetupLink, User
 from recovery.models.accounts import ALL_WORKFLOWS
+from recovery.readers.redaction import refuse_secrets
 from recovery.selectors.teamwork import WORKING_ROLES
 from recovery.services import audit
 from recovery.services.locks import lock_job
@@ -44,6 +45,7 @@ def add_user(
         if User.objects.filter(username__iexact=user.username).exists():
             raise BadInput(f"there is already a user named {user.username}")
         _require_a_role(held)
+        refuse_secrets("the user name", user.username)
         _set_password(user, password)
         _set_roles(user, dict.fromkeys(held, workflows))
         detail = {"user": user.username, "roles": held, "workflows": workflows, "sees_arguments": sees_arguments}
@@ -139,6 +141,7 @@ def _set_roles(user: User, roles: Mapping[Role, Sequence[str]]) -> None:
     for role, workflows in roles.items():
         # What an admin sets up belongs to no one workflow.
         named = {fields.within("a workflow", fields.name, each) for each in workflows if role != Role.ADMIN}
+        refuse_secrets("a workflow's name", *named)
         for workflow in named or {ALL_WORKFLOWS}:
             user.roles.create(role=role, workflow=workflow)
 

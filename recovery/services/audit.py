@@ -9,6 +9,7 @@ from recovery.audit.entries import canonical_json, portable_text
 from recovery.domain.errors import Refused
 from recovery.domain.values import JsonObject
 from recovery.models import Actor, AuditEntry, Role, Run, Unsealed
+from recovery.readers.redaction import mask_text
 from recovery.selectors.lineages import chunks
 from recovery.selectors.policy import current_policy
 from recovery.services.locks import is_deadlock
@@ -65,7 +66,9 @@ def refusals_logged(
                 raise
             refusal = Refused("busy", "Something else was changing this at the same moment. Try again.")
         if refusal:
-            why = {"code": refusal.code, "refusal": refusal.reason}
-            record(kind, actor, detail | why, run=run, refused=True, workflow=workflow)
+            # What was refused may never have been checked, and a reason may quote it.
+            given = detail | {"code": refusal.code, "refusal": refusal.reason}
+            masked = {name: mask_text(value) if isinstance(value, str) else value for name, value in given.items()}
+            record(kind, actor, masked, run=run, refused=True, workflow=workflow)
     if refusal:
         raise refusal

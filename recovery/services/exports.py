@@ -47,12 +47,11 @@ def head_to_keep(*, actor: Actor) -> Download:
 def decision_file(*, actor: Actor, claim: Claim) -> Download:
     """A script for a framework's run; for a journal's, the briefing and the record that opens the next epoch."""
     run = claim.run
-    with audit.refusals_logged("decision_file.exported", actor, {"grant": claim.grant}, run=run):
-        refuse_if(actor.why_not_decide(Role.OPERATOR, run.workflow))
-        grant = view_of(run).assessment.run.grant
-        if not (grant and grant.id == claim.grant and grant.status == GrantStatus.HANDED_OFF):
-            raise Refused("no_grant", "This decision file is void: it was taken back, or the run has moved on.")
-        audit.record("decision_file.exported", actor, {"grant": claim.grant}, run=run)
+    # The claim that made the file is in the log. A download is a GET, and so changes nothing.
+    refuse_if(actor.why_not_decide(Role.OPERATOR, run.workflow))
+    grant = view_of(run).assessment.run.grant
+    if not (grant and grant.id == claim.grant and grant.status == GrantStatus.HANDED_OFF):
+        raise Refused("no_grant", "This decision file is void: it was taken back, or the run has moved on.")
     if claim.script:
         return Download(f"decision_{_slug(run).replace('-', '_')}.py", "text/x-python", claim.script.encode())
     content = _pretty(journal_decision(claim.briefing, claim.grant))

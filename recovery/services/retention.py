@@ -12,7 +12,7 @@ from recovery.domain.erasure import erased_briefing
 from recovery.domain.errors import BadInput
 from recovery.domain.times import format_time
 from recovery.models import Action, Actor, BulkItem, Claim, LegalHold, Proposal, Role, Run, StoredRecord, Term
-from recovery.readers.redaction import mask_text
+from recovery.readers.redaction import mask_text, refuse_secrets
 from recovery.selectors.lineages import chunks
 from recovery.selectors.policy import current_policy
 from recovery.selectors.retention import Expired, expired, expired_lineages, holds
@@ -86,6 +86,7 @@ def place_hold(*, actor: Actor, workflow: str, run: str = "", reason: str) -> Le
     """On one run with its whole lineage, or on every run of the workflow, later ones too."""
     with audit.refusals_logged("hold.placed", actor, {"workflow": workflow}):
         actor.require(Role.ADMIN)
+        refuse_secrets("the workflow's name", workflow)
         why, row = _reason(reason), _held_run(workflow.strip(), run.strip())
         lock_job(_JOB)
         hold = LegalHold.objects.create(workflow=workflow.strip(), run=row, reason=why, by=actor.name)

@@ -15,6 +15,7 @@ from recovery.domain.errors import BadInput, Refused
 from recovery.domain.values import JsonObject
 from recovery.models import Actor, Role, Source
 from recovery.readers.choices import Choices
+from recovery.readers.redaction import refuse_secrets
 from recovery.services import audit
 from recovery.services.import_jobs import encoded
 from recovery.services.locks import lock_job
@@ -30,6 +31,7 @@ def add_source(
     with audit.refusals_logged("source.added", actor, {}):
         actor.require(Role.ADMIN)
         name = f.within("the name", f.name, name)
+        refuse_secrets("the name", name)
         if kind == Source.Kind.FOLDER:
             permitted_folder(location)
         else:

@@ -11,6 +11,7 @@ from recovery.domain import fields
 from recovery.domain.errors import BadInput, Refused
 from recovery.domain.values import JsonObject
 from recovery.models import Actor, Channel, Message, QueueName, Role, Subscription, Topic
+from recovery.readers.redaction import refuse_secrets
 from recovery.services import audit
 from recovery.services.locks import lock_job
 from recovery.services.waking import wake
@@ -20,6 +21,7 @@ MAX_VARIABLE_LENGTH = 200
 
 
 def _interests(topics: Sequence[str], queues: Sequence[str], workflows: Sequence[str]) -> JsonObject:
+    refuse_secrets("a workflow's name", *workflows)
     return {
         "topics": fields.within("topics", fields.list_of(fields.one_of(*Topic.values)), list(topics)),
         "queues": fields.within("queues", fields.list_of(fields.one_of(*QueueName.values)), list(queues)),
@@ -49,6 +51,7 @@ def add_channel(
     with audit.refusals_logged("channel.added", actor, {}):
         actor.require(Role.ADMIN)
         name = fields.within("the name", fields.name, name)
+        refuse_secrets("the name", name)
         if len(name) > MAX_CHANNEL_NAME_LENGTH or "://" in name:
             raise BadInput(f"the name is at most {MAX_CHANNEL_NAME_LENGTH} characters, and is not the address")
         if len(fields.within("the variable", CREDENTIAL["secret_env?"], variable)) > MAX_VARIABLE_LENGTH:

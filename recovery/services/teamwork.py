@@ -1,12 +1,14 @@
 """Assigning, commenting and saving filters. None of these decides anything, so none names or moves a version."""
 
+from urllib.parse import unquote_plus
+
 from django.db import transaction
 from django.utils import timezone
 
 from recovery.domain.errors import BadInput, Refused
 from recovery.domain.values import JsonObject
 from recovery.models import Action, Actor, Comment, Presence, Run, SavedFilter, User
-from recovery.readers.redaction import mask_text
+from recovery.readers.redaction import mask_text, refuse_secrets
 from recovery.selectors.policy import current_policy
 from recovery.selectors.teamwork import PRESENT_FOR, colleagues, saved_filters, subject_of, works_on
 from recovery.services import audit, events
@@ -92,6 +94,7 @@ def save_filter(*, actor: Actor, name: str, queue: str, query: str) -> None:
     name = " ".join(name.split())
     if not name or len(name) > MAX_FILTER_NAME_LENGTH or not name.isprintable():
         raise BadInput(f"give the filter a name of at most {MAX_FILTER_NAME_LENGTH} characters")
+    refuse_secrets("the filter", name, unquote_plus(query))
     if saved_filters(actor).exclude(name=name).count() >= MAX_SAVED_FILTERS:
         raise BadInput(f"you have reached the limit of {MAX_SAVED_FILTERS} saved filters; remove one first")
     user = User.objects.get(username=actor.name)

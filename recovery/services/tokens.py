@@ -15,6 +15,7 @@ from recovery.domain.times import format_time
 from recovery.domain.trial_policy import is_trial
 from recovery.models import Actor, Drill, Role, Token, User
 from recovery.models.statements import fetch
+from recovery.readers.redaction import refuse_secrets
 from recovery.services import audit
 from recovery.services.locks import lock_job
 
@@ -42,6 +43,7 @@ def add_token(
         scope = sorted({fields.within("a workflow", fields.name, each) for each in workflows})
         if trials := [each for each in scope if is_trial(each)]:
             raise BadInput(f"{trials[0]} belongs to a drill, which makes its own tokens")
+        refuse_secrets("the name of the token or of a workflow", name, *scope)
         person = _person(kind, user.strip(), name)
         lock_job("tokens")
         if Token.objects.filter(name=name, revoked_at=None).exists():

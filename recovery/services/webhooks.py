@@ -16,6 +16,7 @@ from recovery.domain import fields
 from recovery.domain.errors import BadInput
 from recovery.domain.times import format_time
 from recovery.models import Actor, Delivery, Event, Role, Webhook
+from recovery.readers.redaction import refuse_secrets
 from recovery.services import audit
 from recovery.services.waking import wake
 
@@ -29,6 +30,7 @@ LOG_KEPT = timedelta(days=30)
 def add_webhook(*, actor: Actor, url: str, events: Sequence[str] = (), workflows: Sequence[str] = ()) -> Webhook:
     with audit.refusals_logged("webhook.added", actor, {}):
         actor.require(Role.ADMIN)
+        refuse_secrets("a workflow's name", *workflows)
         webhook = Webhook.objects.create(
             url=standard_webhooks.checked_url(url.strip(), settings.RECOVERY_WEBHOOK_HOSTS),
             events=fields.within("events", fields.list_of(fields.one_of(*Event.values)), list(events)),

@@ -1,81 +1,15 @@
-import pytest
+"""What a page shows of its data. tests/access has who may open it."""
+
 from django.template.loader import render_to_string
-from django.urls import reverse
 
 from recovery.domain.attempts import Disposition
 from recovery.domain.dispositions import Choice
 from recovery.domain.snapshots import Call, Shown, Snapshot, snapshot_record
-from recovery.models import AuditEntry, Run, StoredRecord
-from recovery.selectors.runs import view_of
+from recovery.models import Run
 from recovery.services import settling
 from recovery.services.store import append
 from recovery.web.queues import QUEUES
-from recovery.web.urls import urlpatterns
 from tests.support.journals import KEY, Journal
-from tests.web.visitors import Visitor, address
-
-OPERATORS = "dispose acknowledge ask_again window attest repair stop resume refresh new_run abandon claim"
-APPROVERS = "grant renew deny revoke second decline"
-DECISIONS = [*OPERATORS.split(), *APPROVERS.split(), "export"]
-CHECKS = ["check_run", "check_approval"]  # Open to both roles.
-TYPED = {"disposition": "skip", "reason": "Why", "since": "2026-03-02T09:00", "until": "2026-03-02T09:10"}
-
-
-@pytest.fixture
-def addresses(world, doubt):
-    """Of every route that names a row."""
-    proposal = world.do(settling.dispose, doubt.run, key=KEY, choice=Choice(Disposition.SKIP))
-    rows = {"actions": doubt, "approvals": doubt, "proposals": proposal, "runs": doubt.run}
-    routes = ((each.name, str(each.pattern).partition("/")[0]) for each in urlpatterns)
-    return {name: address(name, rows[start]) for name, start in routes if start in rows}
-
-
-def test_every_decision_is_covered_here(addresses):
-    assert set(addresses) == {*DECISIONS, *CHECKS, "action", "approval", "proposal", "run"}
-
-
-def test_every_page_needs_a_login(db):
-    for route in urlpatterns:
-        if route.name not in ("login", "setup", "logout", "second_step", "provider", "openid_connect_callback"):
-            path = reverse(route.name, args=[1] * len(route.pattern.converters))
-            assert Visitor().client.get(path).url == f"/login/?next={path}"
-
-
-@pytest.mark.parametrize("decision", DECISIONS)
-def test_a_wrong_role_is_forbidden_and_logged(world, addresses, doubt, decision):
-    actor = world.approver if decision in OPERATORS.split() else world.user("another", "operator").actor
-    response = Visitor(actor).client.post(addresses[decision], TYPED | {"version": view_of(doubt.run).version})
-    assert (response.status_code, "This needs the" in response.text) == (403, True)
-    assert (world.last_entry().refused, world.last_entry().actor) == (True, actor.name)
-
-
-def test_only_a_post_decides(world, addresses, doubt):
-    client = Visitor(world.user("all", "operator", "approver", "auditor").actor).client
-    before = AuditEntry.objects.count(), StoredRecord.objects.count()
-    for decision in DECISIONS:
-        assert client.get(addresses[decision], TYPED | {"version": view_of(doubt.run).version}).status_code == 302
-        assert client.put(addresses[decision]).status_code == 405
-    assert client.post(addresses["run"]).status_code == 405
-    assert (AuditEntry.objects.count(), StoredRecord.objects.count()) == before
-
-
-def test_a_post_without_its_token_is_refused(operator, addresses):
-    operator.client.handler.enforce_csrf_checks = True
-    response = operator.client.post(addresses["stop"], TYPED)
-    assert (response.status_code, "out of date" in response.text) == (403, True)
-
-
-def test_another_workflows_items_are_not_found(world, addresses):
-    outsider = Visitor(world.outsider)
-    for name, path in addresses.items():
-        response = outsider.client.post(path, TYPED) if name in DECISIONS else outsider.client.get(path)
-        assert (response.status_code, "Not found" in response.text) == (404, True)
-    assert not any("order-1042" in outsider.open("queue", name).html for name in QUEUES)
-
-
-@pytest.mark.parametrize("name", ["audit", "import", "policy", "users"])
-def test_a_roles_own_page_is_closed_to_others(approver, name):
-    assert approver.open(name).status == 403
 
 
 def every_page(visitor):

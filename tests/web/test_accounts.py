@@ -1,7 +1,6 @@
 from recovery.models import Role, User
 from recovery.selectors.policy import current_policy
 from recovery.services import accounts
-from tests.support.journals import policy_text
 from tests.support.world import PASSWORD
 from tests.web.visitors import Visitor, address
 
@@ -36,11 +35,3 @@ def test_an_admin_adds_a_user_once(admin):
     assert "Approver of b" in page.press("Add user", **typed).text
     assert "already a user named kim" in page.press("Add user", **typed).text
     assert User.objects.get(username="kim").sees_arguments
-
-
-def test_only_an_admin_changes_policy_or_users(world, operator):
-    typed = {"text": policy_text(), "name": "kim", "password": PASSWORD, "roles": "admin"}
-    for name, kind in (("policy", "policy.applied"), ("users", "user.added")):
-        assert operator.client.post(address(name), typed).status_code == 403
-        assert (world.last_entry().kind, world.last_entry().refused) == (kind, True)
-        assert operator.client.put(address(name)).status_code == 405

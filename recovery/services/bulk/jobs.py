@@ -55,7 +55,7 @@ def preview(*, actor: Actor, operation: str, kind: str, rows: Sequence[Row], ori
         item.sight, item.status = msgspec.json.encode(sight).decode(), Status.REFUSED if sight.refusal else item.status
         items[subject.row.pk] = item
     with transaction.atomic():
-        job = BulkJob.objects.create(user_id=actor.user_id, operation=operation, kind=kind, origin=origin)
+        job = BulkJob.objects.create(user_id=actor.user_id, operation=operation, kind=kind, origin=mask_text(origin))
         for item in items.values():
             item.job = job
         BulkItem.objects.bulk_create([items[row.pk] for row in rows], batch_size=100)

@@ -16,7 +16,7 @@ from recovery.models import Actor, Export, ExportPart, Role
 from recovery.models.accounts import ALL_WORKFLOWS
 from recovery.models.exports import FILE_LIFE
 from recovery.readers.limits import MIB
-from recovery.readers.redaction import mask_text
+from recovery.readers.redaction import mask_text, refuse_secrets
 from recovery.selectors.logs import audit_entries_visible_to
 from recovery.selectors.sampling import candidates
 from recovery.services import import_jobs
@@ -36,6 +36,7 @@ logger = logging.getLogger(__name__)
 def request_export(*, actor: Actor, order: Order) -> Export:
     require_auditor(actor, order)
     check_order(order)
+    refuse_secrets("the selection", order.workflow, order.run, order.by, order.kind, order.tool)
     small = _is_small(actor, order)
     if Export.objects.filter(user=actor.user_id, finished_at=None).count() >= MAX_UNFINISHED:
         raise Refused("too_many_exports", f"You have {MAX_UNFINISHED} unfinished exports. Wait for one, or remove it.")
