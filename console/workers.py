@@ -1,6 +1,8 @@
 """Celery's worker and beat: as commands on Redis, or as threads of the server without it."""
 
 import argparse
+import os
+import signal
 import threading
 import time
 from typing import Any
@@ -61,8 +63,16 @@ def beat_main(argv: list[str]) -> int:
         prog="recovery-console beat", description="Wake a worker on REDIS_URL for each sweep. One beat is enough."
     ).parse_args(argv)
     _prepare("beat")
-    app.Beat(quiet=True, redirect_stdouts=False).run()
+    beat: Any = app.Beat(quiet=True, redirect_stdouts=False)
+    beat.install_sync_handler = _exit_on_signals
+    beat.run()
     return 0
+
+
+def _exit_on_signals(_service: Service) -> None:
+    """Celery's handler raises SystemExit, which is lost if it lands in a finaliser. Beat has nothing to save."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: os._exit(0))
 
 
 def _prepare(name: str) -> None:
