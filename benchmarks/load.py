@@ -20,21 +20,25 @@ REQUESTS_PER_RUN = CALLS_PER_RUN + 2  # With its start and its end.
 
 
 def measure() -> Iterator[Ratio]:
-    rounds, numbers = int(os.environ.get("BENCH_ROUNDS", 7)), count()
+    rounds, numbers = int(os.environ.get("BENCH_ROUNDS", 5)), count()
     with durable_postgres() as postgres:
         database = postgres.new_database()
         with (
             throwaway_console(DATABASE_URL=database) as console,
             serving_workers(console) as (url, token),
             bare_app(database) as bare,
+            throwaway_console() as embedded,
+            serving_workers(embedded) as (its_url, its_token),
         ):
             contenders = {
                 "console": lambda: _rate(url, f"Bearer {token}", lambda line, _: _run(line, next(numbers))),
+                "embedded": lambda: _rate(its_url, f"Bearer {its_token}", lambda line, _: _run(line, next(numbers))),
                 "bare": lambda: _rate(str(bare.base_url), bare.headers["Authorization"], _bare_run),
             }
             rates = in_turns(contenders, rounds)
             if (stored := completed_actions(console)) != (sent := (rounds + 1) * AGENTS * CALLS_PER_RUN):
                 raise RuntimeError(f"the console has {stored} of {sent} receipts")
+    print(f"With no target: the embedded store took {median(rates['embedded']):.0f} requests/s.")
     what = f"{AGENTS} agents with no error, against the bare app"
     yield Ratio(what, median(rates["console"]), median(rates["bare"]), "requests/s", at_least=0.5)
 
