@@ -29,18 +29,21 @@ Open both pages. The story starts when you sign in as operator, and is told here
 4. Under Outcome unknown, the ledger shows another amount for order 2093, and an email cannot be looked up.
    Skipping either, or doing it again, is a risk that the approver must second.
 5. As approver, answer the expired approval. As auditor, export a run's recovery log.
-6. The monthly report is being drilled now: killed at each boundary, and restored. In about a minute, open Drills.
-   As approver, sign its release and export it.
-
+{drill}
 Also stuck: a refund that never arrived, a revoked permission, changed evidence and a run ready to resume.
 Ctrl-C ends the demo and removes its files.
 """
+_DRILL = """\
+6. The monthly report is being drilled now: killed at each boundary, and restored. In about a minute, open Drills.
+   As approver, sign its release and export it.
+"""
 
 
-def guide(demo: Demo) -> str:
+def guide(demo: Demo, *, with_drill: bool) -> str:
     python = Path(sys.executable)
     return _GUIDE.format(
         url=demo.url,
+        drill=_DRILL if with_drill else "",
         payments_url=demo.payments_url,
         people="\n".join(f"  {name:<17}{password}" for name, password in demo.passwords.items()),
         order=KILLED_ORDER,

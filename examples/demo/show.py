@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from datetime import UTC, datetime
 
 import httpx
@@ -19,9 +20,9 @@ from recovery.models import Role, Token, User
 REPORT_SECONDS = 60
 
 
-def play(demo: Demo) -> None:
+def play(demo: Demo, *, with_drill: bool) -> None:
     """Goes on until Ctrl-C, or until a process fails."""
-    with drill.drilling(demo, seeding.add_token(Token.Kind.DRILL, drill.WORKFLOW)):
+    with drill.drilling(demo, seeding.add_token(Token.Kind.DRILL, drill.WORKFLOW)) if with_drill else nullcontext():
         _tell_the_story(demo)
 
 

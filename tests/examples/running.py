@@ -10,11 +10,12 @@ from tests.support.processes import Process
 
 
 class RunningDemo(Process):
-    def __init__(self, folder, module="examples.demo", **env):
+    def __init__(self, folder, module="examples.demo", with_drill=False, **env):
         self.temporary = folder / "temporary"
         self.temporary.mkdir(parents=True)
         env = os.environ | {"TMPDIR": str(self.temporary)} | {name: str(value) for name, value in env.items()}
-        super().__init__([sys.executable, "-m", module], folder / "demo.log", cwd=ROOT, env=env)
+        options = [] if with_drill else ["--no-drill"]
+        super().__init__([sys.executable, "-m", module, *options], folder / "demo.log", cwd=ROOT, env=env)
 
     def printed(self, pattern):
         return re.search(pattern, self.output, re.MULTILINE)[1]
@@ -41,7 +42,7 @@ class RunningDemo(Process):
 
 
 @contextmanager
-def ready_demo(folder, module="examples.demo", **env):
-    with RunningDemo(folder, module, **env) as demo:
+def ready_demo(folder, module="examples.demo", with_drill=False, **env):
+    with RunningDemo(folder, module, with_drill, **env) as demo:
         demo.wait_for_output("Ctrl-C ends the demo")
         yield demo

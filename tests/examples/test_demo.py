@@ -6,7 +6,6 @@ import pytest
 
 from examples import payments
 from examples.demo.processes import port_or_any
-from recovery.domain.trial_policy import is_trial
 from tests.examples.running import RunningDemo, ready_demo
 from tests.support.console import Console
 from tests.support.processes import free_port, wait_for
@@ -24,14 +23,12 @@ SETTLED = {
 
 
 def blockers_and_outcomes(console):
-    """Without the runs of the drill, which begins at once."""
     return {
         run["run"]: (
             sorted(name for name, check in run["checks"].items() if check["result"] in ("fail", "unknown")),
             [action["outcome"] for action in run["actions"]],
         )
         for run in console.json("runs")["runs"]
-        if not is_trial(run["workflow"])
     }
 
 
@@ -56,7 +53,7 @@ def test_each_run_is_stuck_in_its_own_way_and_the_users_own_console_is_untouched
 
 @pytest.mark.slow
 def test_the_monthly_report_is_really_drilled_against_the_demos_console(tmp_path):
-    with ready_demo(tmp_path) as demo:
+    with ready_demo(tmp_path, with_drill=True) as demo:
         (home,) = demo.temporary.glob("*/home")
         token = Console(home).ok("token", "add", "auditor", "--kind", "user").strip()
         api = httpx.Client(
