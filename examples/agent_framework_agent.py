@@ -40,6 +40,7 @@ def serve(clerk: Clerk) -> None:
         storage=af.FileCheckpointStorage(options.folder),
         keys=KEYS,
         permissions=[PERMISSION],
+        finished=clerk.accept,
     )
 
     def start(run: str) -> object:

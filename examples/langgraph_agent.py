@@ -43,7 +43,12 @@ class ScriptedModel(BaseChatModel):
 def serve(clerk: Clerk, saver: SqliteSaver) -> None:
     options = clerk.options
     recovery = Recovery(
-        recovery_client.Console(), options.workflow, version=VERSION, keys=KEYS, permissions=[PERMISSION]
+        recovery_client.Console(),
+        options.workflow,
+        version=VERSION,
+        keys=KEYS,
+        permissions=[PERMISSION],
+        finished=clerk.accept,
     )
     middleware: list[AgentMiddleware[Any, Any]] = [HumanInTheLoopMiddleware({"issue_refund": options.approval})]
     middleware.append(recovery.middleware)

@@ -48,6 +48,7 @@ def serve(clerk: Clerk) -> None:
         folder=options.folder,
         keys=KEYS,
         permissions=[PERMISSION],
+        finished=clerk.accept,
     )
 
     def start(run: str) -> object:

@@ -64,6 +64,10 @@ class Clerk:
     def facts(self, offer: Offer) -> dict[str, int]:
         return {name: cents for name, cents in self._orders().items() if name in offer.fact_names}
 
+    def accept(self, run: recovery_client.Run, _: object) -> None:
+        """The script's answer needs no review, and rests on the order as this run read it."""
+        run.output_accepted(inputs=run.carried["evidence"])
+
     def serve(
         self, start: Callable[[str], object], resume: Callable[[Any], object], worker: Callable[..., Any]
     ) -> None:

@@ -28,6 +28,7 @@ class Recovery(BaseRecovery[af.WorkflowRunResult]):
     unprotected  tools and agents that may act without a permit
     answer       the response, plain or async, to a request that is neither a tool's approval nor a yes or a no
     options      more for `workflow.run`, or a function of the run that gives them
+    finished     gets the run and the result before the run completes, to call `run.output_accepted()`
     """
 
     def __init__(
@@ -45,8 +46,9 @@ class Recovery(BaseRecovery[af.WorkflowRunResult]):
         answer: Callable[[Request], object] | None = None,
         options: Mapping[str, Any] | Callable[[Run], Mapping[str, Any]] | None = None,
         workspace: Folder = ".",
+        finished: Callable[[Run, af.WorkflowRunResult], object] | None = None,
     ) -> None:
-        super().__init__(console, workflow, version, permissions, limits, workspace)
+        super().__init__(console, workflow, version, permissions, limits, workspace, finished)
         self._build, self._storages, self._answer, self._options = build, storage, answer, options or {}
         self._keys, self._unprotected = dict(keys or {}), unprotected
         self._permits = Permits(self._keys, unprotected)

@@ -1,7 +1,7 @@
 """Starting, resuming and refreshing a run whose state a framework saves."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar, Unpack, cast
 
@@ -13,6 +13,7 @@ from recovery_client.holding import Holding
 from recovery_client.journal import read_decision
 from recovery_client.runs import Run
 from recovery_client.values import hash_file
+from recovery_client.waiting import off_loop
 from recovery_client.worker import Worker
 
 Result = TypeVar("Result")
@@ -32,9 +33,11 @@ class BaseRecovery(ABC, Generic[Result]):
         permissions: Sequence[str],
         limits: Mapping[str, float] | None,
         workspace: Folder,
+        finished: Callable[[Run, Result], object] | None,
     ) -> None:
         self.console, self.workflow, self.version = console, workflow, version
         self._permissions, self._limits, self._workspace = permissions, limits, Path(workspace).absolute()
+        self._finished = finished
 
     @abstractmethod
     async def _first_state(self, name: str, input: Any) -> State:
@@ -64,9 +67,9 @@ class BaseRecovery(ABC, Generic[Result]):
             async with self._hold(name, owner, fields) as run:
                 entered = True
                 if not run.grant or run.grant.kind == "new_run":
-                    return await self._go_on(run, first)
+                    return await self._finish(run, first)
                 await self._discard(name, first)  # A restart with a journal file, which needs no grant.
-                return await self._go_on(run, await self._reviewed(run.grant))
+                return await self._finish(run, await self._reviewed(run.grant))
         except RunExists:
             if not entered:
                 await self._discard(name, first)
@@ -81,7 +84,7 @@ class BaseRecovery(ABC, Generic[Result]):
         else:
             state = await self._reviewed(grant)
         async with self._hold(grant.run, None, {"state": state}) as run:
-            return await self._go_on(run, state)
+            return await self._finish(run, state)
 
     async def refresh(self, grant: Grant, **checkpoint: Unpack[CheckpointFields]) -> None:
         """Renews the checkpoint of the same state, with these fields, such as `evidence`. That ends the epoch."""
@@ -108,6 +111,12 @@ class BaseRecovery(ABC, Generic[Result]):
         with self.console.apply_decision(decision_file, version=self.version, workspace=self._workspace) as grant:
             return await self.resume(grant)
         return None
+
+    async def _finish(self, run: Run, state: State) -> Result:
+        result = await self._go_on(run, state)
+        if finished := self._finished:
+            await off_loop(lambda _: finished(run, result))
+        return result
 
     def _hold(self, name: str, owner: str | None, fields: CheckpointFields) -> Holding:
         return self.console.run(

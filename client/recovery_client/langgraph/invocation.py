@@ -95,11 +95,13 @@ class Invocation:
         answers = {id: reply for id, reply in own.items() if reply is not None}
         return answers | Approvers(self._run, middleware).answers(pauses, check)
 
-    def finish(self, state: StateSnapshot) -> None:
+    def finish(self, state: StateSnapshot, output: Any, finished: Callable[[Run, Any], object] | None) -> None:
         """A graph that has paused has not completed its run."""
         if state.tasks:
             nodes = ", ".join(sorted({task.name for task in state.tasks}))
             self._run.stop(f"the graph has paused at {nodes}, for something that only the application can answer")
+        elif finished:
+            finished(self._run, output)
 
 
 def saver_of(graph: Graph) -> Saver:

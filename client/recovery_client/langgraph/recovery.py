@@ -15,6 +15,7 @@ from recovery_client.holding import Holding
 from recovery_client.langgraph.invocation import Graph, Invocation, saver_of, thread_of
 from recovery_client.langgraph.middleware import RecoveryMiddleware
 from recovery_client.langgraph.position import Position, shown_for, state_of
+from recovery_client.runs import Run
 from recovery_client.waiting import carry_on, off_loop
 from recovery_client.worker import Worker
 
@@ -26,6 +27,7 @@ class Recovery:
     pass_through  tools that are no action themselves, since all their effects are in protected calls inside them
     answer        the reply to an `interrupt()` of the application's own, or None to stop the run there
     redo          makes a call that the thread has gone past and an operator wants made again
+    finished      gets the run and the result before the run completes, to call `run.output_accepted()`
     """
 
     def __init__(
@@ -41,11 +43,12 @@ class Recovery:
         redo: Callable[[Answer], object] | None = None,
         limits: Mapping[str, float] | None = None,
         workspace: Folder = ".",
+        finished: Callable[[Run, Any], object] | None = None,
     ) -> None:
         self.console, self.workflow, self.version = console, workflow, version
         self.middleware = RecoveryMiddleware(console, keys or {}, pass_through)
         self._permissions, self._limits, self._workspace = permissions, limits, workspace
-        self._answer, self._redo = answer, redo
+        self._answer, self._redo, self._finished = answer, redo, finished
 
     def invoke(
         self,
@@ -68,7 +71,7 @@ class Recovery:
                 if not (answers := this.answers(output, self.middleware, self._answer, carry_on)):
                     break
                 input = Command(resume=answers)
-            this.finish(this.graph.get_state(this.config))
+            this.finish(this.graph.get_state(this.config), output, self._finished)
         return output
 
     async def ainvoke(
@@ -94,7 +97,7 @@ class Recovery:
                     break
                 step = Command(resume=answers)
             state = await this.graph.aget_state(this.config)
-            await off_loop(lambda _: this.finish(state))
+            await off_loop(lambda _: this.finish(state, output, self._finished))
         return output
 
     def resume(self, graph: Graph, grant: Offer, input: object = None, *, context: object = None) -> Any:

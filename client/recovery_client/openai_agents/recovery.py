@@ -31,6 +31,7 @@ class Recovery(BaseRecovery[RunResult | None]):
     unprotected  tools, MCP servers and handoffs that may act without a permit
     session      the session of the run with this name
     options      more for `Runner.run`, such as `context` and `run_config`, or a function of the run that gives them
+    finished     gets the run and the result before the run completes, to call `run.output_accepted()`
 
     A resume returns None if the agent had already given its final answer.
     """
@@ -49,8 +50,9 @@ class Recovery(BaseRecovery[RunResult | None]):
         unprotected: Collection[str] = (),
         session: Callable[[str], Session] | None = None,
         options: Mapping[str, Any] | Callable[[Run], Mapping[str, Any]] | None = None,
+        finished: Callable[[Run, RunResult | None], object] | None = None,
     ) -> None:
-        super().__init__(console, workflow, version, permissions, limits, folder)
+        super().__init__(console, workflow, version, permissions, limits, folder, finished)
         self._agent, self._keys, self._session, self._options = agent, dict(keys or {}), session, options or {}
         self._guards = protect(agent, self._keys, unprotected)
 
