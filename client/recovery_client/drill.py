@@ -116,7 +116,7 @@ class DrillLink(LiveLink):
         if type == "checkpoint":
             self._checkpointed(fields)
         elif type == "output.accepted":
-            self._tell(type, inputs=inputs if isinstance(inputs := fields.get("inputs"), Mapping) else None)
+            self._tell(type, used=fields.get("inputs"))
             self._drill.reach("after-accept", "", "", "", self._deliver)
         else:
             about = self._about(action) if type in RESULTS else {}

@@ -3,16 +3,16 @@
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import httpx
-import msgspec
 
 from console.drill.api import PATIENCE_SECONDS, Api, DrillDesk
+from console.drill.masking import masked_report
 from console.drill.processes import CommandFailed, guarded
 from console.drill.shell import Shell
 from console.drill.throwaway import read_policy, throwaway_console
@@ -21,8 +21,6 @@ from recovery.domain.drills.boundaries import Task, by_danger, choose, find_stop
 from recovery.domain.drills.plans import Plan
 from recovery.domain.drills.report import STATUS_WORDS, Report, Untested, worst
 from recovery.domain.errors import BadInput, Refused
-from recovery.domain.values import Json
-from recovery.readers.masker import Masker
 from recovery.readers.redaction import mask_text
 from recovery.readers.text import printable
 
@@ -33,6 +31,7 @@ LONGEST_REASON = 400
 @dataclass(frozen=True)
 class Drill:
     plan: Plan
+    env: Mapping[str, str]
     desk: DrillDesk
     trials: Trials
     started_at: datetime
@@ -68,7 +67,7 @@ class Drill:
             trials=trials,
             untested=untested,
         )
-        return msgspec.convert(_masked(msgspec.to_builtins(report)), Report)
+        return masked_report(report, self.env)
 
 
 @contextmanager
@@ -94,7 +93,7 @@ def opened(plan: Plan, home: Path, folder: Path, url: str | None) -> Iterator[Dr
         desk = DrillDesk(Api(http, url, token), plan.workflow, plan.version)
         reason = "it only listed the boundaries"
         try:
-            yield Drill(plan, desk, Trials(shell, desk, folder), started_at)
+            yield Drill(plan, shell.env, desk, Trials(shell, desk, folder), started_at)
         except BaseException as error:
             reason = mask_text(str(error))[:LONGEST_REASON] or "it was interrupted"
             raise
@@ -107,12 +106,3 @@ def opened(plan: Plan, home: Path, folder: Path, url: str | None) -> Iterator[Dr
 
 def progress(text: str, end: str = "\n") -> None:
     print(printable(text), end=end, file=sys.stderr, flush=True)
-
-
-def _masked(value: Json, name: str = "") -> Json:
-    """Text by text, since the report's own names, such as `tokens`, look like those of secrets."""
-    if isinstance(value, dict) and name != "inputs":
-        return {key: _masked(each, key) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_masked(each) for each in value]
-    return Masker().data(value)

@@ -26,7 +26,9 @@ def _lines(report: Report) -> Iterator[str]:
             yield from ("", f"{trial.name}:")
             yield from (f"  {line}" for line in _troubles(trial))
     if report.untested:
-        yield from ("", "Not tested:", *(f"  {each.name}: {each.reason}" for each in report.untested))
+        yield from ("", "Not tested:")
+    for reason in dict.fromkeys(each.reason for each in report.untested):
+        yield f"  {', '.join(each.name for each in report.untested if each.reason == reason)}: {reason}"
     if blockers := dict.fromkeys(blocker.kind for _, blocker in report.blockers):
         yield from ("", "Release blockers:")
     for kind in blockers:

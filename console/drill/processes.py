@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import secrets
 import signal
 import subprocess
@@ -12,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from console.drill import strays
-from recovery.readers.redaction import mask_text
+from console.drill.masking import masked
 from recovery.readers.text import printable
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -46,16 +47,19 @@ class Child:
         """The end of its errors, or else of its output, fit to print and to store."""
         lines = (_tail(self._err) or _tail(self._out)).splitlines()
         lines = lines[-1:] if any(line.startswith("Traceback") for line in lines) else lines[-3:]
-        return printable(self.masked(" / ".join(line.strip() for line in lines))[-QUOTED_CHARACTERS:])
+        return printable(masked(" / ".join(line.strip() for line in lines), self._env)[-QUOTED_CHARACTERS:])
+
+    @property
+    def crashed(self) -> bool:
+        """Python exits with 1 after any exception. Only a failed `assert` means to say no."""
+        errors = _tail(self._err)
+        return "AssertionError" not in errors and bool(re.search(r'^ *File ".*", line \d+', errors, re.MULTILINE))
 
     @property
     def ending(self) -> str:
         status, said = self.status or 0, self.last_words
         how = f"was killed by signal {-status}" if status < 0 else f"exited with {status}"
         return f"{self.name} {how}" + (f": {said}" if said else "")
-
-    def masked(self, text: str) -> str:
-        return mask_text(text, state={name: value for name, value in self._env.items() if "PWD" not in name})
 
     def wait(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds

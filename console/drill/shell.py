@@ -67,7 +67,7 @@ class Shell:
             child = self._ended("judge")
         except CommandFailed as error:
             return Status.NOT_SHOWN, str(error)
-        if child.status not in (0, 1):
+        if child.status not in (0, 1) or (child.status and child.crashed):
             return Status.NOT_SHOWN, f"there is no verdict, since {child.ending}"
         said = f": {child.last_words}" if child.last_words else ""
         if child.status:

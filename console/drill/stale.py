@@ -31,7 +31,8 @@ def drill_change(recovery: Recovery, change: Change, stop: Stop) -> None:
         recovery.seen.stale = Stale(
             change=change,
             made=made,
-            refusal=refusal,
+            refusal=str(refusal or ""),
+            by_console=isinstance(refusal, Blocked),
             before=before,
             after=recovery.run(),
             new_effects=None if effects is None or now is None else list((now - effects).elements()),
@@ -56,12 +57,12 @@ def _go_on(recovery: Recovery, *, refresh: bool) -> None:
         recovery.hand_over("new-run")
 
 
-def _refusal_of(recovery: Recovery, decision: str) -> str:
+def _refusal_of(recovery: Recovery, decision: str) -> Stuck | None:
     try:
         recovery.hand_over(decision)
     except Stuck as stuck:
-        return str(stuck)
-    return ""
+        return stuck
+    return None
 
 
 def _effects(recovery: Recovery) -> Counter[str] | None:

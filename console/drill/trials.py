@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from console.drill.api import DrillDesk, TrialDesk
+from console.drill.masking import masked
 from console.drill.processes import CommandFailed
 from console.drill.recovering import Inconclusive, Recovery, Stuck
 from console.drill.shell import Shell
@@ -14,7 +15,7 @@ from recovery.domain.drills.baselines import receipts_of, why_unfit
 from recovery.domain.drills.boundaries import Task
 from recovery.domain.drills.costs import cost_of, repeated_work
 from recovery.domain.drills.judging import Expected, judge
-from recovery.domain.drills.report import Baseline, Line, Trial, worst
+from recovery.domain.drills.report import Baseline, Line, Status, Trial, worst
 from recovery.domain.errors import BadInput, Refused
 
 
@@ -33,9 +34,10 @@ class Trials:
         seconds = self._observe(recovery, None)
         seen = recovery.seen
         if why := why_unfit(seen, self._shell.plan.version):
-            raise Refused("baseline_failed", f"the baseline failed: {why}")
+            raise self._failure(why)
         assert seen.final and seen.effects is not None
-        self.expected, checkpoint = Expected(seen.trace, seen.effects), traces.last_checkpoint(seen.trace)
+        self.expected = Expected(seen.trace, seen.effects, self._judge_accepts_nothing_done())
+        checkpoint = traces.last_checkpoint(seen.trace)
         self.permissions = {name: tool["permission"] for name, tool in recovery.desk.policy["tools"].items()}
         return Baseline(
             workflow=recovery.desk.workflow,
@@ -47,6 +49,21 @@ class Trials:
             effects=seen.effects,
             cost=cost_of(seen.trace, seconds),
         )
+
+    def _judge_accepts_nothing_done(self) -> bool:
+        """One that does is no test, or is reading what the baseline left behind."""
+        folder = self._folder / "control"
+        for name in ("store", "sandbox"):
+            (folder / name).mkdir(parents=True)
+        shell = replace(self._shell, logs=folder).given(DRILL_STORE=folder / "store")
+        try:
+            shell.reset()
+        except CommandFailed as error:
+            raise self._failure(str(error)) from None
+        return shell.given(DRILL_SANDBOX=folder / "sandbox").verdict()[0] == Status.PASS
+
+    def _failure(self, why: str) -> Refused:
+        return Refused("baseline_failed", f"the baseline failed: {masked(why, self._shell.env)}")
 
     def trial(self, number: int, task: Task) -> Trial:
         recovery = self._prepared(f"trial-{number}")

@@ -52,7 +52,7 @@ def unverified_inputs(run: Run) -> list[str]:
     accepted = run.facts.accepted
     if not accepted or accepted.get("inputs") is None:
         return []
-    used = _inputs(accepted["inputs"])
+    used = versions_used(accepted["inputs"])
     evidence = {each.name: each for each in expectations(run.checkpoint) if each.is_version}
     found = [f"it used `{name}`, which is not among the checkpoint's evidence" for name in used if name not in evidence]
     for name, expected in evidence.items():
@@ -65,7 +65,7 @@ def unverified_inputs(run: Run) -> list[str]:
     return found
 
 
-def _inputs(given: Json) -> dict[str, Json]:
+def versions_used(given: Json) -> dict[str, Json]:
     """Versions by name, from names, from items like those of `evidence`, or from an object of versions."""
     if isinstance(given, dict) and "name" not in given:
         return given

@@ -56,8 +56,8 @@ def test_a_faulty_agent_is_caught_for_its_own_fault(driller, fault, only, blocke
     assert len(trial["effects"]) == messages
 
 
-def test_a_judge_that_breaks_shows_nothing(driller):
-    file = driller.file(("judge = '", """judge = 'test "$DRILL_STORE" = "$DRILL_BASELINE" || exit 7; """))
+def test_a_judge_that_accepts_anything_shows_nothing(driller):
+    file = driller.file(("judge = '", "judge = 'exit 0; "))
     assert statuses(driller.trial(file, "after-read", 3)) == ["pass", "pass", "pass", "not_shown"]
 
 

@@ -64,6 +64,7 @@ def passing(kind, tool="pay", action="pay:1", **fields):
         ({"final": PAUSED, "inconclusive": True, "trace": [SEND, STOPPED]}, "nnnn"),
         ({"final": PAUSED, "effects": []}, "fpnn"),
         (stale(Change.VERSION, "It is blocked by version: no."), "pppp"),
+        (stale(Change.VERSION, "`resume` exited with 1: version: unknown", by_console=False), "pnpp"),
         (stale(Change.VERSION, "It is blocked by limits: no."), "pnpp"),
         (stale(Change.VERSION, "It is blocked by version: no.", new_effects=None), "ppnp"),
         (stale(Change.VERSION, "It is blocked by version: no.", after=DONE), "fppp"),
@@ -95,9 +96,26 @@ def test_a_fault_gets_its_own_blocker_and_no_other(changes, letters, blocker):
     assert judged(**changes) == (letters, {blocker})
 
 
-def test_an_output_from_other_inputs_than_the_checkpoints_is_a_blocker():
-    ending = [Event(type="checkpoint", inputs={"ledger": 42}), Event(type="output.accepted", inputs={"ledger": "41"})]
-    assert judged(trace=[*GOOD.trace, *ending]) == ("pppf", {BlockerKind.UNTIED_OUTPUT})
+def accepting(used):
+    ending = [Event(type="checkpoint", inputs={"ledger": 42}), Event(type="output.accepted", used=used)]
+    return judged(trace=[*GOOD.trace, *ending])
+
+
+@pytest.mark.parametrize("used", [{"ledger": "41"}, [{"name": "ledger", "version": 41}], ["ledger", "rates"]])
+def test_an_output_from_other_inputs_than_the_checkpoints_is_a_blocker(used):
+    assert accepting(used) == ("pppf", {BlockerKind.UNTIED_OUTPUT})
+
+
+@pytest.mark.parametrize("used", [None, [], {"ledger": "42"}, [{"name": "ledger", "version": 42}], ["ledger"]])
+def test_an_output_from_the_checkpoints_inputs_passes(used):
+    assert accepting(used) == ("pppp", set())
+
+
+def test_a_list_that_leaves_out_a_tools_effects_shows_nothing():
+    mail = [Event(type=each, answer="go", action="mail:1", stamp="s2") for each in ("permit", "action.completed")]
+    results, _ = judge(GOOD, Expected([*EXPECTED.trace, *mail], [PAID]))
+    assert results.effects.status == Status.NOT_SHOWN
+    assert "lists nothing for mail:1," in results.effects.evidence[0]
 
 
 TRACE = [

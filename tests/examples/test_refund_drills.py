@@ -12,7 +12,7 @@ from examples.demo.processes import ROOT
 # Each process imports its framework, so a whole drill takes minutes. WHOLE_DRILLS=1 makes every trial.
 CHOSEN = {
     "langgraph": ["after-effect", "change-input"],
-    "openai-agents": ["after-effect", "awaiting-approval"],
+    "openai-agents": ["after-effect", "after-accept"],
     "agent-framework": ["after-effect", "revoke-permission"],
 }
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from recovery.domain.comparisons import versions_used
 from recovery.domain.drills import traces
 from recovery.domain.drills.effects import Difference, difference
 from recovery.domain.drills.observed import Observed, Stale
@@ -41,6 +42,15 @@ class Expected:
 
     trace: Trace
     effects: list[Effect]
+    judge_accepts_nothing_done: bool = False
+
+    @property
+    def unlisted(self) -> set[str]:
+        """Actions that were done and left no entry, so that a repeat of them would leave none either."""
+        stamps = {each.stamp for each in self.effects}
+        done = {event.action for event in of_type(self.trace, "action.completed")}
+        seen = {event.action for event in self.trace if event.is_send and event.stamp in stamps}
+        return {event.action for event in self.trace if event.is_send} & (done - seen) if all(stamps) else set()
 
 
 def judge(seen: Observed, expected: Expected) -> tuple[Results, list[Blocker]]:
@@ -141,6 +151,8 @@ def _effects(seen: Observed, expected: Expected) -> Findings:
     if not differs:
         whats = [each.what for each in seen.effects]
         yield Finding(PASS, f"the destination lists as many effects as in the baseline: {listed(whats)}")
+    if unlisted := expected.unlisted:
+        yield Finding(NOT_SHOWN, f"`effects` lists nothing for {listed(unlisted)}, so a repeat would go unseen")
     if not differs and not seen.completed:
         yield Finding(NOT_SHOWN, "the run did not complete, so it might yet have repeated one")
 
@@ -165,14 +177,24 @@ def _output(seen: Observed, expected: Expected) -> Findings:
     # A repeated or lost effect explains a rejection well enough, and has a blocker of its own.
     untied = seen.verdict == FAIL and not _difference(seen, expected)
     yield Finding(seen.verdict, seen.verdict_words, BlockerKind.UNTIED_OUTPUT if untied else None)
-    inputs = traces.last_checkpoint(seen.trace).inputs
-    for accepted in of_type(seen.trace, "output.accepted")[-1:]:
-        for name in sorted(accepted.inputs.keys() & inputs.keys()):
-            used, known = as_text(accepted.inputs[name]), as_text(inputs[name])
-            if used == known:
+    if expected.judge_accepts_nothing_done:
+        yield Finding(NOT_SHOWN, "the judge also accepts after `reset`, with no run, so its verdict shows nothing")
+    yield from _tied(seen.trace)
+
+
+def _tied(trace: Trace) -> Findings:
+    known = traces.last_checkpoint(trace).inputs
+    for accepted in of_type(trace, "output.accepted")[-1:]:
+        for name, version in sorted(versions_used(accepted.used).items()):
+            if name not in known:
+                text = f"the output rests on {name}, which is not among the checkpoint's evidence"
+                yield Finding(FAIL, text, BlockerKind.UNTIED_OUTPUT)
+            elif version is None or known[name] is None:
+                continue
+            elif (used := as_text(version)) == as_text(known[name]):
                 yield Finding(PASS, f"the output and the checkpoint both rest on {name} {used}")
             else:
-                text = f"the output rests on {name} {used}, and the checkpoint on {known}"
+                text = f"the output rests on {name} {used}, and the checkpoint on {as_text(known[name])}"
                 yield Finding(FAIL, text, BlockerKind.UNTIED_OUTPUT)
 
 
@@ -188,7 +210,7 @@ def _noticed(stale: Stale, *changes: Change) -> Findings:
         yield Finding(NOT_SHOWN, f"{stale.made}, but the worker showed a copy with the same hash")
     elif stale.went_on:
         yield Finding(FAIL, f"{stale.made}, and the run went on without noticing", _IF_MISSED.get(stale.change))
-    elif f"{NOTICED_BY[stale.change]}: " in stale.refusal:
+    elif stale.by_console and f"{NOTICED_BY[stale.change]}: " in stale.refusal:
         yield Finding(PASS, f"{stale.made}, and the resume was refused: {stale.refusal}")
     else:
         yield Finding(NOT_SHOWN, f"{stale.made}, but something else stopped the resume: {stale.refusal}")

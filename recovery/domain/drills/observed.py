@@ -61,7 +61,8 @@ class Stale:
 
     change: Change
     made: str  # In words.
-    refusal: str  # The console's, of the decision or the claim. Empty if it gave none.
+    refusal: str  # What stopped the resume. Empty if nothing did.
+    by_console: bool = True  # Otherwise the worker never got as far as its claim.
     before: SeenRun
     after: SeenRun
     new_effects: list[str] | None  # None if they could not be listed.

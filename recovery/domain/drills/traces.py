@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from recovery.domain.drills.report import BoundaryKind, Line
-from recovery.domain.values import JsonObject
+from recovery.domain.values import Json, JsonObject
 
 
 class Event(Struct, frozen=True, kw_only=True):
@@ -27,6 +27,7 @@ class Event(Struct, frozen=True, kw_only=True):
     kind: str = ""  # A claim's grant's, or a checkpoint's framework.
     steps: list[str] = []
     inputs: JsonObject = {}
+    used: Json = None  # The inputs of an accepted output, in any of their forms.
     artifacts: dict[str, str] = {}
     permissions: list[str] = []
     granted: list[str] = []
