@@ -22,7 +22,7 @@ from recovery_client.waiting import Check, carry_on
 # The drill kills a stopped process at once. This is for one whose drill has died.
 STOPPED_SECONDS = 60
 
-_TOLD = ("step", "tokens", "reason")
+_TOLD = ("step", "tokens", "turns", "reason")
 
 # One for the process, since an agent may make several `Console`s.
 _turn = threading.RLock()

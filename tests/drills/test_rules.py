@@ -154,9 +154,9 @@ def test_a_choice_that_matches_nothing_is_refused():
 
 
 def test_cost_counts_calls_that_were_made():
-    trace = [READ, Event(type="usage", tokens=7), SEND, STOPPED, READ, Event(type="usage", tokens=5), SEND]
+    trace = [READ, Event(type="usage", tokens=7), SEND, STOPPED, READ, Event(type="usage", tokens=5, turns=2), SEND]
     assert cost_of(trace, 1.234) == Cost(12, 3, 1.23)
-    assert repeated_work(trace, EXPECTED.trace) == ["call read"]
+    assert repeated_work(trace, EXPECTED.trace) == ["call read", "model turn (3 times)"]
     assert cost_of(EXPECTED.trace, 1).tokens is None
 
 

@@ -24,6 +24,7 @@ def test_the_refund_agent_passes_its_drill(console, framework):
     done = console.run("drill", ROOT / "examples" / "refund_drills" / f"{framework}.toml", "--json", *only, timeout=900)
     report = json.loads(done.stdout)
     assert len(report["trials"]) >= len(CHOSEN[framework])
+    assert "after-accept" in [each["id"] for each in report["boundaries"]]
     for trial in report["trials"]:
         assert (trial["status"], trial["checkpoint"], len(trial["effects"])) == ("pass", framework, 1), trial
 

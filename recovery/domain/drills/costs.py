@@ -12,8 +12,14 @@ def cost_of(trace: Trace, seconds: float) -> Cost:
 
 
 def repeated_work(trace: Trace, baseline: Trace) -> list[str]:
-    more = (_calls(trace) + _steps(trace)) - (_calls(baseline) + _steps(baseline))
+    more = _work(trace) - _work(baseline)
     return [work if times == 1 else f"{work} ({times} times)" for work, times in more.items()]
+
+
+def _work(trace: Trace) -> Counter[str]:
+    """Usage that gives tokens and no turns is one turn."""
+    turns = sum(round(event.turns) or bool(event.tokens) for event in of_type(trace, "usage"))
+    return _calls(trace) + _steps(trace) + Counter({"model turn": turns})
 
 
 def _calls(trace: Trace) -> Counter[str]:

@@ -24,6 +24,7 @@ class Event(Struct, frozen=True, kw_only=True):
     reason: str = ""
     stamp: str = ""
     tokens: float = 0
+    turns: float = 0
     kind: str = ""  # A claim's grant's, or a checkpoint's framework.
     steps: list[str] = []
     inputs: JsonObject = {}
