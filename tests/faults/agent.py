@@ -55,7 +55,7 @@ class Agent:
         return answer
 
     def pay(self, order_id: str, amount_cents: int):
-        """Two in five end in doubt, so that only beat, Redis and a Celery worker can get their runs going again."""
+        """Two in five end in doubt, so that only Celery's sweep and look-ups can get their runs going again."""
         fate = _number(order_id) % 5 if current_run().epoch == 1 else 0
         if fate == 1:
             raise TimeoutError("the request was lost")

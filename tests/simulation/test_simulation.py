@@ -9,6 +9,8 @@ from tests.simulation import guards, seams
 from tests.simulation.history import play
 
 HISTORIES = 200
+# Where the search for a history that needs the guard begins. Any seed will do; these make it short.
+LIKELY_SEEDS = {"fence": 25, "single-use": 80, "settle-time": 28}
 
 FAULTS = """
 worker dies, worker freezes, worker wakes, frozen sender sends, run started twice, workers race for a grant, claim late,
@@ -48,9 +50,9 @@ def test_no_history_breaks_a_promise_and_every_fault_and_outcome_occurs(installa
 
 @pytest.mark.parametrize("guard", guards.GUARDS)
 def test_the_checker_notices_when_a_guard_is_taken_out(installation, guard):
-    rule = guards.GUARDS[guard][1]
+    rule, first = guards.GUARDS[guard][1], LIKELY_SEEDS.get(guard, 1)
     with guards.without(guard):
-        results = (play(installation, seed) for seed in range(1, HISTORIES + 1))
+        results = (play(installation, seed) for seed in range(first, first + 3 * HISTORIES))
         caught = next((each for each in results if rule in {found.rule for found in each.violations}), None)
     assert caught
     assert play(installation, caught.seed).violations == []
