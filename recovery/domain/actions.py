@@ -69,6 +69,7 @@ class Action:
     gated: bool
     claimed: bool  # Its step is claimed as completed.
     shared: bool  # Its scope is the workflow.
+    runs: list[Run]  # Those in its scope that name it, and their successors.
     disputed: bool = False  # A framework's files show a result, and the journal no attempt.
     flags: dict[str, Flag] = field(default_factory=dict)
 

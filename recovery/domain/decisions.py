@@ -6,7 +6,7 @@ from recovery.domain.assessment import Assessment
 from recovery.domain.errors import Refused
 from recovery.domain.grants import Grant, GrantKind, GrantStatus
 from recovery.domain.probing import why_grant_waits
-from recovery.domain.restores import unanswered_restores
+from recovery.domain.restores import CHECK, first_unanswered, unanswered_restores
 from recovery.domain.resume_test import Check
 from recovery.domain.runs import State
 
@@ -56,6 +56,14 @@ WHY_NOT: dict[str, Callable[[Assessment], Refused | None]] = {
     "new_run": why_not_new_run,
     "abandon": why_not_abandon,
 }
+
+
+def attestable_checks(assessment: Assessment) -> list[Check]:
+    """A run that has ended has only a restore to answer for, which holds up a new run and the keys that it shares."""
+    checks = [check for check in assessment.verdict.checks.values() if check.attestable]
+    if not assessment.run.ending:
+        return checks
+    return [check for check in checks if check.name == CHECK and first_unanswered([assessment.run])]
 
 
 def why_not_hand_off(assessment: Assessment) -> Refused | None:

@@ -15,7 +15,7 @@ from recovery.domain.checks import Result
 from recovery.domain.holds import is_refresh, opening_grant, permissions_of, why_fenced
 from recovery.domain.probing import why_hold_back
 from recovery.domain.records import Record
-from recovery.domain.restores import unanswered_restores
+from recovery.domain.restores import first_unanswered, unanswered_restores
 from recovery.domain.times import earliest, parse_time
 from recovery.domain.values import Json
 
@@ -197,6 +197,8 @@ def _against_the_action(assessment: Assessment, action: Action, epoch: int) -> I
         yield "refresh_only", "a refresh may cause no effect"
     if not tool.read_only and unanswered_restores(run):
         yield "restored", "the store was restored, and nobody has attested what this run or an earlier one sent"
+    if not tool.read_only and action.shared and (other := first_unanswered(action.runs)):
+        yield "restored", f"the store was restored, and nobody has attested whether run {other.name} sent this key"
     if tool.permission and held is not None and tool.permission not in held:
         yield "permission", f"this epoch does not hold {tool.permission}"
     if action.denied:

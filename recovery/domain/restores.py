@@ -1,5 +1,7 @@
 """The doubt that a restore leaves on a run: the store has forgotten whatever was sent after its backup."""
 
+from collections.abc import Iterable
+
 from recovery.domain.records import Own, Record
 from recovery.domain.runs import Run
 from recovery.domain.times import show_time
@@ -13,6 +15,11 @@ def unanswered_restores(run: Run) -> list[Record]:
         return []
     attested = [r.moment for each in run.ancestry for r in each.facts.own_of(Own.ATTESTED) if r["check"] == CHECK]
     return [mark for mark in marks if not any(moment > mark.moment for moment in attested)]
+
+
+def first_unanswered(runs: Iterable[Run]) -> Run | None:
+    """One whose effects nobody has attested since a restore. A successor answers for the run that it replaced."""
+    return next((run for run in runs if not run.successors and unanswered_restores(run)), None)
 
 
 def restore_doubts(run: Run) -> list[str]:

@@ -110,7 +110,8 @@ def _views(key: str, trails: dict[str, Trail], claims: Claims, shared: bool) -> 
     attempts = _attempts(trails, rulings)
     signatures = dict(sorted((pair for t in trails.values() for pair in t.signatures.items()), key=lambda p: p[1]))
     gated = any(trail.gated for trail in trails.values())
-    for run in _with_descendants(trail.run for trail in trails.values()):
+    runs = _with_descendants(trail.run for trail in trails.values())
+    for run in runs:
         line = [trails[each.name] for each in run.ancestry if each.name in trails]
         own = trails.get(run.name)
         # An ancestor that was denied the action could finish its step without sending it.
@@ -123,7 +124,7 @@ def _views(key: str, trails: dict[str, Trail], claims: Claims, shared: bool) -> 
         for approval in approvals:
             approval.status = approval.judge(plan)
         planned = next((trail.planned for trail in line if trail.planned), line[0].counted[0])
-        yield Action(key, run, plan, planned, attempts, signatures, rulings, approvals, gated, claimed, shared)
+        yield Action(key, run, plan, planned, attempts, signatures, rulings, approvals, gated, claimed, shared, runs)
 
 
 def _with_descendants(runs: Iterable[Run]) -> list[Run]:

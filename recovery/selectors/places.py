@@ -25,12 +25,13 @@ def places() -> tuple[str | None, str]:
     if connection.vendor == "sqlite":
         return StoreState.objects.values_list("place", flat=True).first(), EMBEDDED
     with connection.cursor() as cursor:
-        # A table that is loaded from a dump gets a new id.
-        cursor.execute(f"SELECT (SELECT place FROM {table}), '{table}'::regclass::oid")
-        recorded, table_id = cursor.fetchone()
+        # A table that is loaded from a dump gets a new id. In a copy of a template, only the database does.
+        database = "SELECT oid FROM pg_database WHERE datname = current_database()"
+        cursor.execute(f"SELECT (SELECT place FROM {table}), ({database}), '{table}'::regclass::oid")
+        recorded, database_id, table_id = cursor.fetchone()
     if connection.connection not in _servers:
         _servers[connection.connection] = " ".join(map(_ask, _ABOUT_THE_SERVER))
-    return recorded, f"postgresql {_servers[connection.connection]} {table_id}"
+    return recorded, f"postgresql {_servers[connection.connection]} {database_id} {table_id}"
 
 
 def _ask(query: str) -> str:

@@ -8,6 +8,7 @@ from recovery.models import AuditEntry, Run, StoreState, User
 from recovery.services import approvals, claims, restores, runs, settling
 from tests.services.test_live import Worker, resumed
 from tests.support.journals import KEY, LATER, Journal, interrupted
+from tests.web.visitors import Visitor
 
 
 @pytest.fixture
@@ -77,6 +78,29 @@ def test_a_successor_that_a_worker_starts_by_itself_may_not_act(world, worker):
     assert heir.ask().code == "restored"
     attest(world, heir.run)
     assert heir.ask().answer == "go"
+
+
+@pytest.mark.parametrize("abandoned", [False, True])
+def test_no_other_run_gets_a_workflow_scoped_key_that_may_have_been_sent(world, worker, abandoned):
+    worker.journal.planned(scope="workflow")
+    worker.send()
+    restore(world)
+    if abandoned:
+        world.do(runs.abandon, worker.run)
+    other = Worker(world, run="other", process="second").start()
+    permit = other.ask(scope="workflow")
+    assert (permit.code, worker.journal.run in permit.reason) == ("restored", True)
+    attest(world, worker.run)
+    assert other.ask(scope="workflow").answer == "go"
+
+
+def test_a_run_that_has_ended_can_be_attested_on_its_page(world, worker):
+    worker.journal.add("run.stopped", reason="its state is gone", unrecoverable=True)
+    worker.send()
+    restore(world)
+    world.clock.shift(1)
+    assert Visitor(world.operator).open("run", worker.run).press("Attest", reason="Searched the ledger").status == 200
+    world.do(runs.new_run, worker.run)
 
 
 def test_an_outstanding_grant_is_void(world, worker):

@@ -45,6 +45,18 @@ def behind_the_consoles_back(stack, folder):
     shell(stack, folder, script)
 
 
+def from_a_template(stack, folder):
+    """The copy's tables keep their ids."""
+    stack.kill(*OWN)
+    stack.end_sessions()
+    script = """
+        psql "$ADMIN_URL" -v ON_ERROR_STOP=1 -c 'CREATE DATABASE copied OWNER recovery TEMPLATE recovery' \
+          -c 'DROP DATABASE recovery' -c 'ALTER DATABASE copied RENAME TO recovery'
+    """
+    shell(stack, folder, script)
+    stack.start(*OWN)
+
+
 def on_a_new_timeline(stack, _folder):
     """As recovery to a point in time ends, or a standby's promotion."""
     with psycopg.connect(f"{stack.postgres.url}/postgres", autocommit=True) as server:
@@ -56,7 +68,7 @@ def on_a_new_timeline(stack, _folder):
     stack.start("postgres")
 
 
-@pytest.mark.parametrize("restore", [by_the_guide, behind_the_consoles_back, on_a_new_timeline])
+@pytest.mark.parametrize("restore", [by_the_guide, behind_the_consoles_back, from_a_template, on_a_new_timeline])
 def test_after_a_restore_a_stale_worker_is_refused_and_the_run_is_in_doubt(stack, stage, tmp_path, restore):
     agent = Agent(stage)
     with suppress(recovery_client.Fenced), agent.run("restored") as run:

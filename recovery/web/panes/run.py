@@ -58,7 +58,7 @@ def pane(actor: Actor, row: models.Run, view: RunView, query: QueryDict) -> Cont
         "next_step": next_step(assessment),
         "interruptions": why_it_stopped(run),
         "blockers": [] if _is_over(run) else [(c, forms.get(c.name, [])) for c in assessment.verdict.blockers],
-        "attestable": [] if run.ending else [each for each in assessment.verdict.checks.values() if each.attestable],
+        "attestable": decisions.attestable_checks(assessment),
         "cannot_decide": actor.why_not_decide(Role.OPERATOR, row.workflow),
         "cannot_resume": why_not["resume"],
         "decisions": [(name, *words, _KEYS[name], why_not[name]) for name, words in _DECISIONS.items()],
