@@ -138,6 +138,8 @@ def _require_a_role(roles: Collection[Role]) -> None:
 
 def _set_roles(user: User, roles: Mapping[Role, Sequence[str]]) -> None:
     user.roles.all().delete()
+    if Role.ADMIN in roles:
+        SetupLink.objects.all().delete()  # Or it would work again once the provider has taken the last admin's role.
     for role, workflows in roles.items():
         # What an admin sets up belongs to no one workflow.
         named = {fields.within("a workflow", fields.name, each) for each in workflows if role != Role.ADMIN}

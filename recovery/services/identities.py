@@ -45,7 +45,8 @@ _NO_ROLE = "None of your groups at the provider has a role here. Ask whoever man
 def _awaited(identity: Identity) -> User | None:
     """The account that an admin has set aside for this verified address."""
     waiting = User.objects.filter(by_provider=True, identity="").exclude(email="")
-    return next((each for each in waiting if each.email.lower() == identity.email.lower()), None)
+    # As bytes, only ASCII changes case. As text, the Kelvin sign would pass for a k.
+    return next((each for each in waiting if each.email.encode().lower() == identity.email.encode().lower()), None)
 
 
 def _why_not(user: User | None, identity: Identity) -> Refused | None:
@@ -107,12 +108,13 @@ def move_to_provider(*, actor: Actor, name: str) -> User:
 
 
 def make_local(*, actor: Actor, name: str) -> User:
-    """The account keeps its roles, and has no password until one is set."""
+    """The account keeps its roles, and has no password until one is set. Sessions that the provider began end."""
     with audit.refusals_logged("user.made_local", actor, {"user": name}):
         user = accounts.locked_user(actor, name)
         if not user.by_provider:
             raise BadInput(f"{user} is a local account already")
         user.by_provider, user.identity = False, ""
         user.save()
+        accounts.end_sessions(user)
         audit.record("user.made_local", actor, {"user": user.username})
         return user

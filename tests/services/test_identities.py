@@ -1,6 +1,8 @@
 """Whose account a sign-in through the provider is, and what it may do."""
 
 import json
+from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 
@@ -77,6 +79,27 @@ def test_an_admin_moves_an_account_and_only_a_verified_address_gets_it(world):
     identities.make_local(actor=world.admin, name="k")
     accounts.set_password(actor=world.admin, name="k", password=PASSWORD)
     assert refusal("sre") == "account_exists"
+
+
+def test_a_lookalike_address_does_not_get_a_moved_account(world):
+    world.user("k", Role.ADMIN, email="kim@acme.test")
+    identities.move_to_provider(actor=world.admin, name="k")
+    with suppress(BadInput, Refused):
+        admit("sre", email="\N{KELVIN SIGN}im@acme.test")
+    assert User.objects.get(username="k").identity == ""
+
+
+def test_taking_an_account_back_ends_the_providers_sessions(world):
+    before = admit("sre").get_session_auth_hash()
+    identities.make_local(actor=world.admin, name="kim")
+    assert User.objects.get(username="kim").get_session_auth_hash() != before
+
+
+def test_the_set_up_link_stays_dead_when_the_last_admin_loses_the_group(db):
+    token = accounts.setup_token()
+    identities.admit(replace(identity_of(PROVIDER, KIM, {}), email=KIM["email"], rights={("admin", "")}), address=None)
+    assert admit("sre").actor.roles == {("operator", "")}
+    assert not accounts.is_setup_token(token)
 
 
 def test_a_deactivated_person_stays_out(world):
