@@ -56,6 +56,8 @@ def _message(record: logging.LogRecord, request: HttpRequest | None) -> str:
         return f"{request.method} {route_of(request)} was answered with {getattr(record, 'status_code', 'an error')}"
     if record.name == "celery.app.trace" and isinstance(record.args, dict):
         return f"task {record.args.get('name')} failed"
+    if record.name == "gunicorn.error" and str(record.msg).startswith("Invalid request"):
+        return record.getMessage().partition(": ")[0]  # The rest quotes the request.
     if record.exc_info and not record.name.startswith(("recovery", "console")):
         return str(record.msg)
     return record.getMessage()

@@ -1,10 +1,8 @@
 """`recovery-console serve`: gunicorn, with Celery in the same process unless there is a Redis."""
 
 import argparse
-import os
 import re
 import socket
-import sys
 import threading
 from importlib import import_module
 from typing import Any
@@ -14,7 +12,7 @@ from django.core.handlers.wsgi import WSGIHandler
 from django.core.signals import request_finished
 from gunicorn.app.base import BaseApplication
 
-from console import gunicorn_options
+from console import gunicorn_options, stopping
 from console.collector import collector_paused
 from console.exposure import refuse_if_unsafe
 from console.logs import JsonFormatter
@@ -24,7 +22,6 @@ from recovery.domain.errors import BadInput, Refused
 
 DEFAULT_BIND = "127.0.0.1:8000"
 MAX_PROCESSES = 64
-TASK_GRACE_SECONDS = 1
 HEAD_START_SECONDS = 1
 LOOPBACK_OF_WILDCARD = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
 
@@ -55,7 +52,7 @@ def main(argv: list[str]) -> int:
         prepare_store()
         settings.ALLOWED_HOSTS.append(host)
         greeting = _greeting(f"http://{host}:{listener.getsockname()[1]}")
-    Server(listener, greeting, given.processes).run()
+    stopping.Arbiter(Server(listener, greeting, given.processes)).run()
     return 0
 
 
@@ -83,7 +80,10 @@ def _greeting(address: str) -> str:
     from recovery.services.accounts import setup_token  # Models can be imported only once Django has started.
 
     lines = [f"Recovery Console is serving at {address}/"]
-    if token := setup_token():
+    token = setup_token()
+    if token and settings.RECOVERY_PRODUCTION:  # Its output goes to a log, which many may read.
+        lines.append("Create the first admin with `recovery-console user add NAME --role admin`.")
+    elif token:
         lines.append(f"Create the first admin with this one-time link: {address}/setup/{token}/")
     if settings.REDIS_URL:
         lines.append("Look-ups need `recovery-console worker` and `recovery-console beat` running as well.")
@@ -99,9 +99,9 @@ class Server(BaseApplication):  # type: ignore[misc]  # gunicorn has no type hin
             "on_starting": _log_like_the_rest,
             "post_worker_init": _start_background_work,
             "when_ready": lambda _arbiter: print(greeting, flush=True),
+            "graceful_timeout": stopping.KILL_AFTER_SECONDS,
+            "worker_exit": stopping.leave,
         }
-        if not settings.REDIS_URL:
-            self.options["worker_exit"] = _end_with_celery
         super().__init__()
 
     def load_config(self) -> None:
@@ -122,10 +122,11 @@ def _log_like_the_rest(arbiter: Any) -> None:
         handler.setFormatter(JsonFormatter())
 
 
-def _start_background_work(_process: Any) -> None:
+def _start_background_work(process: Any) -> None:
     from recovery.services.uptime import start_pulsing
     from recovery.services.waking import send_in_the_background
 
+    stopping.take_signals(process)
     start_pulsing()
     if settings.REDIS_URL:
         send_in_the_background()
@@ -143,12 +144,3 @@ def _load_the_rest(served: threading.Event) -> None:
 
         workers.start_embedded()
     import_module("recovery.api.urls")
-
-
-def _end_with_celery(_arbiter: Any, process: Any) -> None:
-    """Python would wait for every queued task. They are all in the database, where the next sweep finds them."""
-    if process.booted and process.pid == os.getpid():
-        if wait := getattr(sys.modules.get("console.workers"), "wait_for_running_tasks", None):
-            wait(TASK_GRACE_SECONDS)
-        sys.stdout.flush()
-        os._exit(0)

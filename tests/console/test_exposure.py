@@ -1,3 +1,4 @@
+import socket
 import subprocess
 import sys
 from ipaddress import ip_network
@@ -82,6 +83,16 @@ def test_djangos_deployment_check_is_clean_in_production_mode(tmp_path, more):
     command = [sys.executable, "-m", "django", "check", "--deploy", "--settings", "console.settings"]
     done = subprocess.run(command, env=Console(tmp_path, **PRODUCTION, **more).env, capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("System check identified no issues (0 silenced).\n", "")
+
+
+@pytest.mark.slow
+def test_in_production_no_log_gets_a_link_or_what_a_malformed_request_held(tmp_path):
+    with Console(tmp_path / "home", **PRODUCTION).serve() as server:
+        for head in ("GET /setup/hunter2/", "GET / HTTP/1.1\r\nAuthorization Bearer hunter2"):
+            with socket.create_connection(("127.0.0.1", httpx.URL(server.url).port)) as connection:
+                connection.sendall(f"{head}\r\n\r\n".encode())
+                assert b" 400 " in connection.recv(100)
+        assert ("user add" in server.output, server.setup_url, "hunter2" in server.output) == (True, None, False)
 
 
 @pytest.mark.slow

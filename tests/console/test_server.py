@@ -1,13 +1,32 @@
 import socket
+import sys
+from contextlib import suppress
 
 import httpx
 import pytest
 
 from console.server import parse_bind
 from recovery.domain.errors import BadInput
-from tests.support.console import Console, error_line
+from tests.support.console import Console, Server, error_line
 
 HTMX = "/static/django_htmx/django-htmx.js"
+
+INTERRUPTING = """
+import os, pkgutil, signal, sys, time
+from console.cli import main
+
+path, _, name = sys.argv[1].rpartition(".")
+owner = pkgutil.resolve_name(path)
+real = getattr(owner, name)
+
+def interrupted(self):
+    os.killpg(0, signal.SIGINT)
+    time.sleep(1)
+    real(self)
+
+setattr(owner, name, interrupted)
+main(["serve", "--bind", "127.0.0.1:0"])
+"""
 
 
 def get(url, **options):
@@ -49,6 +68,32 @@ def test_a_signal_ends_the_server_cleanly_and_frees_its_port(console, ending):
         assert server.output == greeting
     with pytest.raises(httpx.ConnectError):
         get(server.url)
+
+
+@pytest.mark.slow
+def test_a_connection_that_says_nothing_does_not_get_the_server_killed(console):
+    """A browser opens one ahead of need."""
+    with console.serve() as server, socket.create_connection(("127.0.0.1", httpx.URL(server.url).port)):
+        get(server.url + HTMX)
+        greeting = server.output
+        assert (server.stop(), server.output) == (0, greeting)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "moment",
+    [
+        "gunicorn.workers.base.Worker.init_signals",  # Before the web process has handlers.
+        "concurrent.futures.thread.ThreadPoolExecutor._adjust_thread_count",  # It holds its pool's lock.
+    ],
+)
+def test_ctrl_c_is_clean_at_an_awkward_moment(console, tmp_path, moment):
+    with Server([sys.executable, "-c", INTERRUPTING, moment], tmp_path / "log", env=console.env) as server:
+        server.wait_for(lambda: server.url, "printing its address")
+        with suppress(httpx.TransportError):
+            get(server.url + HTMX)
+        assert server.wait() == 0
+        assert server.output.endswith("Ctrl-C stops it.\n")
 
 
 def test_a_busy_port_is_one_line(console):
