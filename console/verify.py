@@ -42,10 +42,9 @@ def main(argv: list[str]) -> int:
         print(printable(f"NOT VERIFIED: {given.export}: {error}"), file=sys.stderr)
         return 1
     print(printable(f"Verified: {given.export}"))
-    for title, lines in (
-        ("Proved", proved_lines(proved, earlier, [path.name for path in given.file])),
-        ("Not proved", unproved_lines(proved, earlier)),
-    ):
+    files = [path.name for path in given.file]
+    for title, told in (("Proved", proved_lines), ("Not proved", unproved_lines)):
+        lines = told(proved, earlier, files)
         print(f"\n{title}:", *(f"  - {printable(line)}" for line in lines), sep="\n")
     return 0
 

@@ -79,3 +79,9 @@ def sign(line: Line, kind: str, value: Document | Closing | Page, head: SignedHe
 
 def whole_proof(line: Line, previous: Sequence[bytes]) -> list[bytes]:
     return [*line.proof, *previous[len(previous) - line.shared :]] if 0 < line.shared <= len(previous) else line.proof
+
+
+def fed(line: Line) -> Line:
+    """As much of it as the feed writes. No hash covers a page's lines whole, so nothing else may be in them."""
+    opening = {name: getattr(line, name) for name in ("format", "head", "page", "signature") if line.n == 1}
+    return Line(n=line.n, index=line.index, entry=line.entry, proof=line.proof, shared=line.shared, **opening)

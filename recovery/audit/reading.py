@@ -1,6 +1,5 @@
 """Reading an export that anyone may have written, one bounded line at a time."""
 
-import codecs
 from collections.abc import Callable
 from hashlib import sha256
 from typing import BinaryIO, Self, TypeVar
@@ -12,7 +11,7 @@ from recovery.audit.lines import BUNDLE_FORMAT, FEED_FORMAT, MAX_LINE_BYTES, Lin
 
 T = TypeVar("T")
 
-_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_START = b'{"format":"'
 
 
 class Lines:
@@ -38,10 +37,10 @@ class Lines:
     def first(self) -> Line:
         if not self._advance():
             raise Broken("the file is empty")
-        if self.text.startswith(_MARKS) or self.text.endswith(b"\r\n"):
+        if _START not in self.text[:32].replace(b"\0", b""):
+            raise Broken("line 1: this is not the start of a bundle or of a feed, which alone are signed")
+        if not self.text.startswith(_START) or self.text.endswith(b"\r\n"):
             raise Broken("the file was saved again, in another encoding or with other line endings; use the original")
-        if not self.text.startswith(b'{"format":"'):
-            raise Broken("line 1: this is not the start of a bundle or of a feed")
         if not self.text.endswith(b"\n"):
             raise self.broken("the file was cut short")
         line = self.decoded(decode_line, self.text)

@@ -105,8 +105,12 @@ def includes(root: bytes, size: int, index: int, body: bytes, proof: Sequence[by
 
 def root_before(index: int, size: int, proof: Sequence[bytes]) -> bytes:
     """The root of the leaves before this one, which its proof also gives: they are its siblings to the left."""
+    return joined(parts_before(index, size, proof))
+
+
+def parts_before(index: int, size: int, proof: Sequence[bytes]) -> list[bytes]:
     spans = inclusion_spans(index, size)
-    return joined([sibling for (start, _), sibling in zip(spans, proof, strict=True) if start < index][::-1])
+    return [sibling for (start, _), sibling in zip(spans, proof, strict=True) if start < index][::-1]
 
 
 def extends(root: bytes, size: int, old_root: bytes, old: int, proof: Sequence[bytes]) -> bool:

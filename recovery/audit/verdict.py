@@ -12,7 +12,9 @@ MAX_STATEMENT_LENGTH = 300
 def proved_lines(proved: Proved, earlier: SignedHead | None, files: Sequence[str]) -> Iterator[str]:
     head = proved.head
     yield f"Key {proved.key.label} signed the head of log {head.origin}, at {_entries(head.size)}."
-    if proved.entries:
+    if proved.unlinked:
+        yield f"Each of the file's {_entries(proved.entries)} is unchanged in the log of its own page's signed head."
+    elif proved.entries:
         yield f"That log holds the file's {_entries(proved.entries)}, unchanged and in this order."
     if _is_whole(proved):
         yield "They are the whole log up to that head."
@@ -33,7 +35,11 @@ def proved_lines(proved: Proved, earlier: SignedHead | None, files: Sequence[str
         yield f"The log begins with the {_entries(earlier.size)} of the earlier head: none was changed or removed."
 
 
-def unproved_lines(proved: Proved, earlier: SignedHead | None) -> Iterator[str]:
+def unproved_lines(proved: Proved, earlier: SignedHead | None, files: Sequence[str]) -> Iterator[str]:
+    if isinstance(vouched := proved.statements.get("files"), dict) and len(files) < len(vouched):
+        yield f"That your copy of {', '.join(vouched)} is the one that was signed. To check, give it with --file."
+    if proved.unlinked:
+        yield f"That the last head's log holds the first {_entries(proved.unlinked)}: the pages leave gaps between."
     if not _is_whole(proved):
         yield "Completeness. Inclusion is not completeness: the log has other entries, which this file does not show."
     if not earlier:

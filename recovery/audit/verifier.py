@@ -20,6 +20,7 @@ from recovery.audit.lines import (
     Line,
     Page,
     encode_line,
+    fed,
     signed_text,
     whole_proof,
 )
@@ -57,6 +58,7 @@ class Proved:
     bare_records: int = 0  # Of those, the ones whose result has been dropped since.
     closed_records: int = 0  # Committed to, but not shown.
     statements: JsonObject = field(default_factory=dict)
+    unlinked: int = 0  # Entries of a feed's earlier pages, whose heads nothing ties to the last.
 
     @property
     def has_gaps(self) -> bool:
@@ -87,6 +89,7 @@ class _Verifier:
         self.lines, self.keys, self.earlier, self.on_document = lines, keys, earlier, on_document
         self.place = 0  # Of the last entry, in its bundle or page.
         self.proof: list[bytes] = []
+        self.kept = earlier  # While `earlier` is forgotten once the head in hand is shown to extend it.
 
     def run(self) -> Proved:
         first = self.lines.first()
@@ -98,6 +101,7 @@ class _Verifier:
         else:
             self._feed(first)
         if self.earlier:
+            self._refuse_a_shorter_log(self.earlier)
             raise Broken(
                 f"the file holds no proof from the earlier head, of {self.earlier.size} entries; "
                 "ask for a new export with `--since-head` and that head"
@@ -121,17 +125,36 @@ class _Verifier:
         raise Broken(f"the file was cut short: it ends at line {self.lines.number}, without its signed closing line")
 
     def _feed(self, line: Line | None) -> None:
+        proved, root_so_far = self.proved, b""
         while line:
             if line.format != FEED_FORMAT:
                 raise self.lines.broken("an entry was added: the signed page has ended, and no new one begins")
             head = SignedHead.parse(line.head)
-            self.proved.head, self.proved.key = head, head.signer(self.keys)
+            is_new, proved.head, proved.key = head.text != proved.head.text, head, head.signer(self.keys)
             page, self.place, self.proof = self._signed(line, "page", Page, "the page's count"), 0, []
+            follows = page.first == proved.last + 1
+            if is_new:
+                self._take_new_head(follows=follows)
             for each in self._page(line, page):
                 self._entry(each)
                 if (each.n == 1 and each.index != page.first) or (each.n == page.entries and each.index != page.last):
                     raise self.lines.broken(f"entry {each.index} is not the one that was signed for this place")
+                if self.lines.text != encode_line(fed(each)):
+                    raise self.lines.broken(f"something that nobody signed was added beside entry {each.index}")
+                linked = each.n == 1 and is_new and follows
+                if linked and tree.root_before(page.first, head.size, self.proof) != root_so_far:
+                    raise self.lines.broken("the log was rewritten or has forked: this page does not follow the last")
+            before = tree.parts_before(proved.last, head.size, self.proof)
+            root_so_far = tree.joined([*before, tree.leaf_hash(bytes(each.entry))])
             line = next(self.lines, None)
+
+    def _take_new_head(self, *, follows: bool) -> None:
+        """A page that follows on shows that its log begins as the last page's did. Nothing else carries over."""
+        if not follows:
+            self.proved.unlinked = self.proved.entries
+        if self.kept and not (follows and self.kept.size <= self.proved.last + 1):
+            self.earlier = self.kept
+            self._compare_with_earlier()
 
     def _page(self, first: Line, page: Page) -> Iterator[Line]:
         yield first
@@ -214,13 +237,15 @@ class _Verifier:
 
     def _compare_with_earlier(self) -> None:
         head, old = self.proved.head, self.earlier
-        if old and old.size > head.size:
-            raise Broken(
-                f"the log was truncated, or this export is the older: it has {head.size} entries, "
-                f"and the earlier head has {old.size}"
-            )
         if old and old.size in (0, head.size):
             self._settle_earlier(tree.extends(head.root, head.size, old.root, old.size, []))
+
+    def _refuse_a_shorter_log(self, old: SignedHead) -> None:
+        if old.size > (size := self.proved.head.size):
+            raise Broken(
+                f"the log was truncated, or this export is the older: it has {size} entries, "
+                f"and the earlier head has {old.size}"
+            )
 
     def _settle_earlier(self, holds: bool) -> None:
         if not holds:

@@ -139,10 +139,39 @@ def test_a_feed_verifies_page_after_page(run):
     assert "entry 6 is not in the signed log" in run([second[0], second[1].replace(b"agreed", b"x"), second[2]])[1]
 
 
+def test_pages_of_a_rewritten_log_do_not_pass_for_the_rest_of_the_old_one(run):
+    old, rewritten = MemoryLog(5), MemoryLog(12, reason="as forged")
+    first = old.feed([0, 1, 2, 3, 4])
+    for earlier in (None, old.head(), old.head(2)):
+        status, said = run([*first, *rewritten.feed([5, 6])], earlier=earlier)
+        assert (status, "rewritten or has forked" in said) == (1, True)
+    with_a_gap = [*first, *rewritten.feed([7, 8])]
+    assert "That the last head's log holds the first 5 entries" in run(with_a_gap)[1].partition("Not proved")[2]
+    assert "no proof from the earlier head" in run(with_a_gap, earlier=old.head())[1]
+
+
+@pytest.mark.parametrize("cut", range(1, 8))
+def test_pages_under_a_growing_head_are_one_log_wherever_they_are_cut(run, cut):
+    lines = [*MemoryLog(7).feed(range(cut)), *LOG.feed(range(cut, 12))]
+    for size in (1, cut, 7, 9, 12):
+        assert "They are the whole log" in run(lines, earlier=LOG.head(size))[1]
+
+
+@pytest.mark.parametrize("added", [b'"entry":{"by":"ana"},', b'"document":{"refunded":0},', b'"signature":"x",'])
+def test_nothing_rides_along_in_a_line_of_the_feed(run, added):
+    first, second = LOG.feed([0, 1])
+    assert "nobody signed was added beside entry 1" in run([first, b"{" + added + second[1:]])[1]
+
+
+def test_a_csv_is_not_taken_for_a_bundle_that_was_saved_again(run):
+    assert "not the start of a bundle" in run(['\ufeff"entry","time_utc"\r\n'.encode()])[1]
+
+
 def test_a_file_beside_the_bundle_is_checked_against_its_statement(run, tmp_path):
     (file := tmp_path / "effects.csv").write_text("one row")
     lines = LOG.bundle([], files={"effects.csv": hashlib.sha256(b"one row").hexdigest()})
     assert run(lines, "--file", file)[0] == 0
+    assert "your copy of effects.csv" in run(lines)[1].partition("Not proved")[2]
     file.write_text("no row")
     assert "effects.csv was changed" in run(lines, "--file", file)[1]
 
