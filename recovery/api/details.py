@@ -17,6 +17,7 @@ from recovery.domain.errors import Refused
 from recovery.domain.grants import GrantKind, GrantStatus
 from recovery.domain.handoff import deferred_items
 from recovery.domain.history import damage_of, rivals_at
+from recovery.domain.quotes import reason_shown
 from recovery.domain.recovery_log import run_story
 from recovery.domain.report import run_report, run_warnings
 from recovery.domain.runs import State
@@ -149,16 +150,19 @@ def run_detail(view: RunView, actor: Actor) -> RunDetail:
         **{name: story[name] for name in ("why_it_stopped", "parent", "owner", "objective", "workflow_version")},
         usage=story["usage"],
         checkpoint=saved.body if saved and actor.sees_arguments else story["checkpoint"],
-        checks={name: CheckResult(c.result, c.reasons, c.attestable) for name, c in assessment.verdict.checks.items()},
+        checks={
+            name: CheckResult(check.result, story["checks"][name]["reasons"], check.attestable)
+            for name, check in assessment.verdict.checks.items()
+        },
         actions=[convert(each, ActionStory) for each in _actions(view, actor, story["actions"])],
-        grant=_grant(view),
+        grant=_grant(view, actor),
         deferred=[
             DeferredItem(item.id, item.check, item.name, item.expected.value if actor.sees_arguments else None)
             for item in deferred_items(assessment)
         ],
         damage=_damage(view),
         proposals=[ProposalRow.of(each, actor) for each in proposals],
-        why_not={name: _refusal(ask(assessment)) for name, ask in why_not.items()},
+        why_not={name: _refusal(ask(assessment), actor) for name, ask in why_not.items()},
         notes=[*run_warnings(assessment), *report["notes"]],
     )
 
@@ -186,18 +190,20 @@ def _open_to(view: RunView, actor: Actor, action: Action) -> JsonObject:
         "call_id": action.plan.call_id,
         "request": waiting and OpenRequest(waiting.status, waiting.deadline, changes),
         "window": window_of(action),
-        "options": {name: DispositionOption(_refusal(o.refusal), o.opens_at, o.risky) for name, o in options.items()},
+        "options": {
+            name: DispositionOption(_refusal(o.refusal, actor), o.opens_at, o.risky) for name, o in options.items()
+        },
     }
 
 
-def _refusal(refused: Refused | None) -> Refusal | None:
-    return Refusal(refused.code, refused.reason) if refused else None
+def _refusal(refused: Refused | None, actor: Actor) -> Refusal | None:
+    return Refusal(refused.code, reason_shown(refused.reason, actor.sees_arguments)) if refused else None
 
 
-def _grant(view: RunView) -> LatestGrant | None:
+def _grant(view: RunView, actor: Actor) -> LatestGrant | None:
     if not (grant := view.assessment.run.grant):
         return None
-    failure = grant.failure["reason"] if grant.failure else None
+    failure = reason_shown(grant.failure["reason"], actor.sees_arguments) if grant.failure else None
     return LatestGrant(grant.id, grant.kind, grant.status, grant.expires_at, failure)
 
 

@@ -76,7 +76,7 @@ def _decode(cursor: str, *, timed: bool) -> tuple[int, datetime | None]:
         id, time = msgspec.json.decode(urlsafe_b64decode(cursor + "=="), type=_Cursor)
         return id, parse_time(time) if timed else None
     except (ValueError, msgspec.DecodeError):
-        raise BadInput("`cursor` is not one that this list gave") from None
+        raise BadInput("`cursor` is not one that this list gave, or is out of date; start again without it") from None
 
 
 def check_parameters(request: Request, filter_set: type[FilterSet]) -> None:

@@ -224,7 +224,7 @@ class _Verifier:
         if self.lines.text != encode_line(Line(closing=line.closing, signature=line.signature)):
             raise self.lines.broken("the closing line was changed")
         if self.lines.digest_before() != closing.sha256:
-            raise Broken("the file was changed outside its entries and documents: it is not the one that was signed")
+            raise Broken("lines were moved, swapped or changed: the file is not the one that was signed")
         if next(self.lines, None):
             raise self.lines.broken("it was added after the signed closing line")
         proved.statements = closing.statements

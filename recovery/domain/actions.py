@@ -27,6 +27,7 @@ class Outcome(StrEnum):
 
 
 TO_DO = frozenset({Outcome.NOT_STARTED, Outcome.AWAITING_APPROVAL})
+NO_ARGUMENTS = "retention erased its arguments, so a worker must plan it again"
 IN_DOUBT = frozenset({Outcome.IN_FLIGHT, Outcome.UNKNOWN})
 UNFINISHED = TO_DO | IN_DOUBT
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from recovery.domain.actions import Action, Outcome
+from recovery.domain.actions import NO_ARGUMENTS, Action, Outcome
 from recovery.domain.approvals import Approval, Status, latest_approval
 from recovery.domain.attempts import Plan
 from recovery.domain.errors import Refused
 from recovery.domain.observations import expectations, facts_since
 from recovery.domain.times import show_time
-from recovery.domain.values import Json, JsonObject, as_text, same
+from recovery.domain.values import ERASED, Json, JsonObject, as_text, same
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ def why_not_grant(action: Action, *names: str, renew: bool) -> Refused | None:
     approval = open_to_approver(action)
     if not approval:
         return why_not_answer(action)
+    if action.plan.arguments == ERASED:
+        return Refused("not_applicable", f"There is nothing to approve: {NO_ARGUMENTS}.")
     if action.run.is_owner(*names) and action.run.policy.second_person:
         return Refused("own_run", "The run acts for you, so someone else must approve it.")
     if approval.status == Status.EXPIRED and not renew:

@@ -5,14 +5,14 @@ from decimal import Decimal
 
 import msgspec
 
-from recovery.domain.actions import Action, Outcome
+from recovery.domain.actions import NO_ARGUMENTS, Action, Outcome
 from recovery.domain.answers import Answer, Instruction
 from recovery.domain.assessment import Assessment, assess_workflow
 from recovery.domain.grants import GrantKind
 from recovery.domain.receipts import Receipt, Source
 from recovery.domain.records import Own, Record, own_record
 from recovery.domain.runs import Run
-from recovery.domain.values import JsonObject
+from recovery.domain.values import ERASED, JsonObject
 
 _INSTRUCTIONS = {
     Outcome.COMPLETED: (Instruction.USE_RESULT, ""),
@@ -84,6 +84,8 @@ def answer_for(action: Action) -> Answer:
     instruction, reason = _INSTRUCTIONS[action.outcome]
     if action.flags and instruction == Instruction.DO:
         instruction, reason = Instruction.WAIT, f"it is flagged {', '.join(sorted(action.flags))}"
+    if instruction == Instruction.DO and action.plan.arguments == ERASED:
+        instruction, reason = Instruction.WAIT, NO_ARGUMENTS
     receipt = _best_receipt(action) if instruction == Instruction.USE_RESULT else None
     return Answer(
         action.key,

@@ -12,11 +12,12 @@ from recovery.domain.history import damage_of, torn_marks
 from recovery.domain.observations import environments, expectations, facts_since, is_current
 from recovery.domain.orchestrator import task_doubt
 from recovery.domain.probes import probed_facts
+from recovery.domain.quotes import changed_value, unresolved
 from recovery.domain.restores import restore_doubts
 from recovery.domain.runs import Run
 from recovery.domain.snapshots import tips
 from recovery.domain.times import show_time
-from recovery.domain.values import as_text
+from recovery.domain.values import ERASED
 
 
 class Result(StrEnum):
@@ -76,6 +77,8 @@ def checkpoint(subject: Subject) -> Findings:
     if not saved:
         yield FAIL, "there is no checkpoint to resume from; start a new run"
         return
+    if saved.get("objective") == ERASED:
+        yield FAIL, "retention erased what the checkpoint relied on; start a new run"
     if (expires_at := saved.expires_at(run.policy)) and run.now >= expires_at:
         yield FAIL, f"the checkpoint expired at {show_time(expires_at)}; refresh it, or start a new run"
     if (owner := saved.get("owner")) and not run.is_owner(owner):
@@ -160,8 +163,7 @@ def evidence(subject: Subject) -> Findings:
     for expected in expectations(run.checkpoint):
         observed = facts_since(run, expected.name)
         if changed := [fact for fact in observed if not expected.is_met_by(fact["value"])]:
-            was, now = as_text(expected.value), as_text(changed[0]["value"])
-            yield FAIL, f"{expected.name} is now {now}, and the checkpoint relies on {was}; refresh the run"
+            yield FAIL, f"{changed_value(expected.name, changed[0]['value'], expected.value)}; refresh the run"
         elif not any(is_current(run, fact) for fact in observed):
             yield DEFERRED, f"{expected.name} must be read again"
     yield from ((UNKNOWN, probed.trouble) for probed in probed_facts(run) if probed.trouble)
@@ -211,7 +213,7 @@ def next_action(subject: Subject) -> Findings:
         yield UNKNOWN, "the checkpoint does not say what comes next"
     for exception in saved.get("exceptions", []) if saved else []:
         if not exception.get("resolved"):
-            yield UNKNOWN, f"an exception is unresolved: {exception.get('error', 'no details were given')}"
+            yield UNKNOWN, unresolved(exception.get("error", "no details were given"))
 
 
 CHECKS: dict[str, Callable[[Subject], Findings]] = {

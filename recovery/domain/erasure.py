@@ -62,6 +62,8 @@ def erased(record: Record, receipts: Sequence[str]) -> Record:
     else:
         body = _reported(record, receipts)
     changed = {field for field, value in record.body.items() if body.get(field) != value}
+    if "receipt" in changed:
+        changed.add("result")  # Where there is none, a client hands back the receipt in its place.
     return replace(record, body=body, masked=tuple(sorted({*record.masked, *changed})))
 
 
@@ -78,6 +80,8 @@ def _reported(record: Record, receipts: Sequence[str]) -> JsonObject:
     for field, names in _NESTED.items() if record.type in ("checkpoint", "run.started") else ():
         if field in record.body:
             body[field] = _only(record[field], names)
+    if record.type == "checkpoint":
+        body["objective"] = ERASED  # The resume test knows an erased checkpoint by this.
     if record.receipt_digest:
         body["receipt"] = _ids_only(record["receipt"], receipts)
     return body

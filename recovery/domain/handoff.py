@@ -8,7 +8,8 @@ import msgspec
 from recovery.domain.assessment import Assessment
 from recovery.domain.checks import Result
 from recovery.domain.observations import Expectation, expectations, facts_since, is_current
-from recovery.domain.values import Json, as_text
+from recovery.domain.quotes import changed_value
+from recovery.domain.values import Json
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def deferred_items(assessment: Assessment) -> list[Deferred]:
 
 def mismatches(items: list[Deferred], values: Mapping[str, Json]) -> list[str]:
     return [
-        f"{item.name} is {as_text(values[item.id])}, and the checkpoint relies on {as_text(item.expected.value)}"
+        changed_value(item.name, values[item.id], item.expected.value)
         for item in items
         if item.id in values and not item.expected.is_met_by(values[item.id])
     ]

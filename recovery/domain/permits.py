@@ -6,7 +6,7 @@ from enum import StrEnum
 
 import msgspec
 
-from recovery.domain.actions import TO_DO, Action, Outcome
+from recovery.domain.actions import NO_ARGUMENTS, TO_DO, Action, Outcome
 from recovery.domain.approvals import Status, latest_approval
 from recovery.domain.assessment import Assessment
 from recovery.domain.attempts import Attempt
@@ -17,7 +17,7 @@ from recovery.domain.probing import why_hold_back
 from recovery.domain.records import Record
 from recovery.domain.restores import first_unanswered, unanswered_restores
 from recovery.domain.times import earliest, parse_time
-from recovery.domain.values import Json
+from recovery.domain.values import ERASED, Json
 
 SEND_WITHIN = timedelta(seconds=30)
 
@@ -193,6 +193,8 @@ def _against_the_action(assessment: Assessment, action: Action, epoch: int) -> I
     run, tool, held = action.run, action.tool, permissions_of(action.run, epoch)
     if tool.disabled or not action.plan.tool:
         yield "tool_disabled", f"policy disables or does not list the tool {action.plan.tool}"
+    if action.plan.arguments == ERASED:
+        yield "arguments_changed", NO_ARGUMENTS
     if is_refresh(run, epoch) and not tool.read_only:
         yield "refresh_only", "a refresh may cause no effect"
     if not tool.read_only and unanswered_restores(run):

@@ -4,8 +4,10 @@ from recovery.domain.actions import Action
 from recovery.domain.approvals import Approval
 from recovery.domain.assessment import Assessment
 from recovery.domain.attempts import Attempt
+from recovery.domain.checkpoints import Checkpoint
 from recovery.domain.logs.actions import rests_on_a_word
-from recovery.domain.logs.content import receipt_shown, time_of
+from recovery.domain.logs.content import receipt_shown, references, time_of
+from recovery.domain.quotes import reason_shown
 from recovery.domain.receipts import Receipt, Source
 from recovery.domain.records import Own, Record
 from recovery.domain.report import verdict_report, why_it_stopped
@@ -17,22 +19,28 @@ _CONTENT = ("arguments", "result", "summary", "differences")
 
 
 def run_story(assessment: Assessment, *, with_arguments: bool, for_the_log: bool = False) -> JsonObject:
-    run, saved = assessment.run, assessment.run.checkpoint
+    run, saved, completed = assessment.run, assessment.run.checkpoint, assessment.run.facts.completed
     _, usage = run.facts.limits_and_usage()
     return {
         "run": run.name,
         "parent": run.facts.parent,
         "owner": run.owner,
         "objective": saved.objective(run.policy) if saved else run.policy.objective,
-        "why_it_stopped": why_it_stopped(run),
+        "why_it_stopped": reason_shown(why_it_stopped(run), with_arguments),
         "workflow_version": saved.version if saved else None,
-        "checkpoint": saved and {field: saved.get(field) for field in _CHECKPOINT_FIELDS},
-        **verdict_report(assessment),
+        "checkpoint": saved and _checkpoint(saved, for_the_log or not with_arguments),
+        **reason_shown(verdict_report(assessment), with_arguments),
         "grants": [{"status": grant.status.value, **_told(grant.issued, with_arguments)} for grant in run.grants],
         "actions": [_action(action, with_arguments, for_the_log) for action in assessment.actions.values()],
         "usage": {name: float(amount) for name, amount in usage.items()},
-        "completed": run.facts.completed and _told(run.facts.completed, with_arguments=False),
+        "completed": completed and {"at": time_of(completed.at), "record": completed.digest},
     }
+
+
+def _checkpoint(saved: Checkpoint, only_names: bool) -> JsonObject:
+    """A worker may put an input's content beside its name."""
+    told = {field: saved.get(field) for field in _CHECKPOINT_FIELDS}
+    return told | {name: references(told[name]) for name in ("evidence", "artifacts") if only_names and told[name]}
 
 
 def _action(action: Action, with_arguments: bool, for_the_log: bool) -> JsonObject:

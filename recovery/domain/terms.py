@@ -61,7 +61,8 @@ def action_terms(action: Action) -> dict[str, bool]:
 
 def terms_basis(action: Action) -> str:
     """Changes when its terms may have, and is much cheaper to make than they are."""
-    sources = action.plan.arguments_digest, _handles(action), [each.record.digest for each in _receipts(action)]
+    digest = ERASED if action.plan.arguments == ERASED else action.plan.arguments_digest  # It outlives them.
+    sources = digest, _handles(action), [each.record.digest for each in _receipts(action)]
     return f"{zlib.crc32(ascii(sources).encode()):x}"
 
 

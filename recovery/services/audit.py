@@ -7,6 +7,7 @@ from django.db import OperationalError, transaction
 
 from recovery.audit.entries import canonical_json, portable_text
 from recovery.domain.errors import Refused
+from recovery.domain.quotes import unquoted
 from recovery.domain.values import JsonObject
 from recovery.models import Actor, AuditEntry, Role, Run, Unsealed
 from recovery.readers.redaction import mask_text
@@ -14,12 +15,16 @@ from recovery.selectors.lineages import chunks
 from recovery.selectors.policy import current_policy
 from recovery.services.locks import is_deadlock
 
+# The details that hold the rules' reasons. Every auditor reads an entry, and retention cannot erase one.
+_REASONS = ("refusal", "test", "checks")
+
 
 def record(
     kind: str, actor: Actor, detail: JsonObject, *, run: Run | None = None, refused: bool = False, workflow: str = ""
 ) -> AuditEntry:
     """It takes no lock that another writer needs. When it is sealed, it commits to the run's records."""
     workflow = run.workflow if run else workflow
+    detail = detail | {name: unquoted(detail[name]) for name in _REASONS if name in detail}
     detail = {**detail, "by_token": actor.token or None}
     with transaction.atomic(savepoint=False):
         entry = AuditEntry.objects.create(

@@ -11,7 +11,7 @@ from recovery.audit.heads import SignedHead
 from recovery.audit.keys import PublicKey
 from recovery.audit.tree import Frontier
 from recovery.domain.errors import Refused
-from recovery.models import AuditEntry, Head, Leaf, Log, PolicyVersion, Unsealed
+from recovery.models import AuditEntry, Head, Leaf, Log, PolicyVersion, StoredRecord, Unsealed
 from recovery.selectors.leaves import ROWS_PER_READ, LeafRow, entry_fault, leaf_rows, records_fault, records_under
 from recovery.selectors.sealed_log import witness
 from recovery.services.sealing import seal_all
@@ -23,6 +23,7 @@ class Checked:
     entries: int = 0
     heads: int = 0
     records: int = 0
+    unsealed_records: int = 0  # Those that no entry commits to yet.
 
 
 def check_log(*, earlier: SignedHead | None = None) -> Checked:
@@ -38,6 +39,7 @@ def check_log(*, earlier: SignedHead | None = None) -> Checked:
     if refusal:
         raise Broken(refusal.reason)
     _check_each_is_sealed_once()
+    checked.unsealed_records = max(StoredRecord.objects.count() - checked.records, 0)
     return checked
 
 

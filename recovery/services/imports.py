@@ -152,7 +152,10 @@ class Import:
     def draft(self) -> str:
         return draft_policy(self.spool.runs(), governed=current_policy().rules.workflows)
 
-    def store(self) -> None:
+    def store(self, *, told_already: bool = False) -> None:
+        """`told_already` is for a source, which meets the same bad files at each poll."""
+        if not told_already:
+            self._log_unreadable()
         self._done, self._total = 0, sum(file.records for file in self.report.files)
         last_gap = time.monotonic()
         for numbers in _transactions(self.report.files):
@@ -164,6 +167,15 @@ class Import:
         for chunk in chunks(self.spool.mending(), RECORDS_PER_APPEND):
             with transaction.atomic():
                 append(chunk, in_bulk=True)
+
+    def _log_unreadable(self) -> None:
+        """Without the error's words, which can quote the file."""
+        why = {"code": "unreadable", "refusal": "The file could not be read, and nothing of it was stored."}
+        bad = [(file.name, file.error.line) for file in self.report.files if isinstance(file.error, BadInput)]
+        for chunk in chunks(bad):
+            with transaction.atomic():
+                for name, line in chunk:
+                    audit.record("import", self.actor, {"file": name, "line": line, **why}, refused=True)
 
     def _store_files(self, numbers: list[int]) -> None:
         files, new = self.report.files, Counter[int]()

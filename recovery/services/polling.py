@@ -57,7 +57,7 @@ def _poll(lease: Lease[Source]) -> None:
     with importing(Actor.system(f"source {source.name}", Role.OPERATOR), options.choices, lease.progress) as job:
         batches = _folder if source.kind == Source.Kind.FOLDER else _database
         job.read(batches(source, watch, options, job.report.warnings.append))
-        job.store()
+        job.store(told_already=source.is_failing and source.error == _problem(job.report))
     # A worker that dies before this has remembered nothing, so the next one reads it all again.
     with transaction.atomic():
         lease.update()

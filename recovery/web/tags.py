@@ -10,9 +10,10 @@ from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 
+from recovery.domain.quotes import reason_shown
 from recovery.domain.times import format_time, parse_time
 from recovery.domain.values import Json, as_text
-from recovery.models import Role, Run
+from recovery.models import Role, Run, User
 from recovery.selectors.destinations import count_paused
 from recovery.selectors.queues import MOST_COUNTED, queue_counts
 from recovery.services.deciding import CONFIRMATION
@@ -47,6 +48,11 @@ def pretty(value: Json) -> str:
 def sentence(text: object) -> SafeString:
     """A reason from the rules, which put names between backticks."""
     return SafeString(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(words.in_local_time(words.sentence(text)))))
+
+
+@register.filter
+def shown_to(reason: object, user: User) -> str:
+    return str(reason_shown(str(reason), user.sees_arguments))
 
 
 @register.filter

@@ -10,6 +10,7 @@ from recovery.audit.errors import Broken
 from recovery.domain.attempts import Disposition
 from recovery.domain.dispositions import Choice
 from recovery.domain.errors import BadInput, Refused
+from recovery.domain.values import ERASED
 from recovery.models import Action, AuditEntry, Lookup, Opening, Run, StoredRecord
 from recovery.readers.choices import Choices
 from recovery.selectors.retention import expired_lineages
@@ -83,6 +84,44 @@ def test_an_erased_effect_is_still_already_done(world, successor):
         assert worker.ask("another key", arguments=ARGUMENTS).answer == "in_doubt"
     assert worker.ask(arguments={"order_id": "9"}, **scope).code == "arguments_changed"
     assert world.differences() == []
+
+
+def test_a_successor_is_handed_nothing_erased_as_if_it_were_whole(world):
+    world.policy(RETAIN)
+    journal = interrupted().dispatched("paid").completed("paid", {"id": "re_1", "name": PRIVATE})
+    run = world.load(journal.dispatched(arguments=ARGUMENTS).add("action.not_sent", action=KEY))
+    world.do(runs.abandon, run)
+    world.do(settling.acknowledge, run, key=KEY, flag="owed")
+    world.wait(days=31)
+    assert apply() == {run.name: None}
+    assert "retention erased" in world.assessment(run).verdict.checks["checkpoint"].reasons[0]
+    world.do(runs.new_run, run)
+    worker = Worker(world)
+    answers = {each.action: each for each in worker.claim().actions}
+    assert (answers["paid"].instruction, answers["paid"].result_whole) == ("use_result", False)
+    assert (answers[KEY].instruction, "retention erased" in answers[KEY].reason) == ("wait", True)
+    assert worker.ask(arguments=ARGUMENTS).answer == "go"
+    assert world.action(worker.run).plan.arguments == ARGUMENTS
+    assert world.differences() == []
+
+
+def test_nobody_approves_or_sends_an_action_whose_arguments_are_erased(world):
+    world.policy(RETAIN, "approval = true")
+    journal = interrupted().planned(arguments=ARGUMENTS).approval("granted", by="ana").dispatched(arguments=ARGUMENTS)
+    run = world.load(journal.add("action.not_sent", action=KEY))
+    world.do(runs.abandon, run)
+    world.do(settling.acknowledge, run, key=KEY, flag="owed")
+    world.wait(days=31)
+    assert apply() == {run.name: None}
+    successor = world.do(runs.new_run, run)
+    worker = Worker(world)
+    worker.claim()
+    with pytest.raises(Refused, match="erased"):
+        world.do(approvals.grant_approval, successor, actor=world.approver, key=KEY)
+    assert "retention erased" in worker.ask(arguments=ERASED).reason
+    assert worker.ask(arguments=ARGUMENTS).answer == "needs_approval"
+    world.do(approvals.grant_approval, successor, actor=world.approver, key=KEY)
+    assert worker.ask(arguments=ARGUMENTS).answer == "go"
 
 
 def test_importing_the_old_file_brings_nothing_back(world, run):

@@ -14,6 +14,7 @@ from recovery.services import audit, runs, sealing
 from recovery.services.accounts import COMMAND_LINE
 from recovery.services.bundles import feed
 from recovery.services.checking import check_log
+from tests.services.test_live import Worker
 from tests.support.journals import Journal, interrupted, policy_text
 from tests.support.sealed import behind_its_back, exported, sealed, verified
 
@@ -175,3 +176,19 @@ def test_the_feed_misses_nothing_from_page_to_page(db, filtered):
     numbers = [json.loads(line)["entry"]["detail"]["number"] for line in pages.splitlines()]
     assert numbers == list(range(0, 20, 2 if filtered else 1))
     assert (verified(pages).entries, verified(pages).has_gaps, cursor) == (len(numbers), filtered, 20)
+
+
+def test_an_unreadable_import_is_an_entry_that_quotes_nothing_of_it(world):
+    world.import_text(interrupted().add("action.Zebedee").text)
+    entry = world.last_entry()
+    assert (entry.kind, entry.refused, entry.detail["code"], entry.detail["line"]) == ("import", True, "unreadable", 4)
+    assert "Zebedee" not in entry.data
+
+
+def test_the_check_counts_the_records_that_no_entry_covers_until_a_bundle_does(world):
+    world.policy()
+    Worker(world).start()
+    stored = StoredRecord.objects.count()
+    assert (check_log().records, check_log().unsealed_records) == (0, stored)
+    exported()
+    assert (check_log().records, check_log().unsealed_records) == (stored, 0)

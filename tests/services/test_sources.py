@@ -133,6 +133,7 @@ def test_only_changed_files_are_opened_and_a_bad_one_stays_on_show(world, folder
     source = poll(world)
     assert source.is_failing
     assert source.error.startswith("bad.jsonl, line 4")
+    assert AuditEntry.objects.filter(kind="import", refused=True).count() == 1
     (folder / "bad.jsonl").write_text(interrupted("b").text)
     assert not poll(world).is_failing
     poll(world)

@@ -8,6 +8,7 @@ from recovery.domain.logs.content import references, time_of, without_prose
 from recovery.domain.logs.cost import cost
 from recovery.domain.logs.decisions import decisions, marks
 from recovery.domain.logs.lineage import Lineage
+from recovery.domain.quotes import reason_shown
 from recovery.domain.report import why_it_stopped
 from recovery.domain.runs import Run
 from recovery.domain.trial_policy import is_trial
@@ -28,9 +29,11 @@ def log_document(lineage: Lineage, *, with_arguments: bool) -> JsonObject:
         "erased": [{"run": name, "at": time_of(at)} for name, at in lineage.erased.items()],
         "marks": list(marks(lineage)),
         "origin": _origin(lineage, first),
-        "why_it_stopped": [{"run": run.name, "reasons": why_it_stopped(run)} for run in lineage.runs],
+        "why_it_stopped": [
+            {"run": run.name, "reasons": reason_shown(why_it_stopped(run), with_arguments)} for run in lineage.runs
+        ],
         "checkpoints": list(recoveries.checkpoints(lineage)),
-        "resume_tests": list(recoveries.resume_tests(lineage)),
+        "resume_tests": list(recoveries.resume_tests(lineage, with_arguments=with_arguments)),
         "sandboxes": list(recoveries.sandboxes(lineage)),
         "permissions": list(recoveries.permissions(lineage)),
         "actions": [action_told(action, with_arguments=with_arguments) for action in lineage.actions],

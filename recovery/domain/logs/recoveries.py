@@ -7,6 +7,7 @@ from recovery.domain.checks import CHECKS
 from recovery.domain.grants import Grant, GrantKind
 from recovery.domain.logs.content import references, time_of
 from recovery.domain.logs.lineage import Lineage
+from recovery.domain.quotes import reason_shown
 from recovery.domain.records import Origin, Record
 from recovery.domain.runs import Run
 from recovery.domain.values import JsonObject
@@ -68,7 +69,7 @@ def _entries(lineage: Lineage, grant: Grant) -> tuple[JsonObject | None, JsonObj
     return next(decided, None), next(final, None)
 
 
-def resume_tests(lineage: Lineage) -> Iterator[JsonObject]:
+def resume_tests(lineage: Lineage, *, with_arguments: bool) -> Iterator[JsonObject]:
     for run in lineage.runs:
         for grant in run.grants:
             decided, claimed = _entries(lineage, grant)
@@ -77,7 +78,7 @@ def resume_tests(lineage: Lineage) -> Iterator[JsonObject]:
                 "grant": grant.id,
                 "kind": grant.kind.value,
                 "status": grant.status.value,
-                "failure": grant.failure and grant.failure.get("reason"),
+                "failure": grant.failure and reason_shown(grant.failure.get("reason"), with_arguments),
                 "at_the_decision": decided and _test(decided),
                 "at_the_claim": claimed and _test(claimed),
             }

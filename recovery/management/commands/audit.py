@@ -9,7 +9,7 @@ from recovery.audit.given import read_head
 from recovery.audit.keys import PrivateKey, is_name
 from recovery.domain.errors import BadInput
 from recovery.domain.times import show_time
-from recovery.management.report import printable
+from recovery.management.report import counted, printable
 from recovery.selectors.sealed_log import log_status
 from recovery.services.accounts import COMMAND_LINE
 from recovery.services.checking import check_log
@@ -75,3 +75,8 @@ def _check(since: Path | None) -> None:
         print(printable(f"NOT VERIFIED: {error}"), file=sys.stderr)
         raise SystemExit(1) from None
     print(f"Verified. Entries: {checked.entries:,}. Heads: {checked.heads:,}. Journal records: {checked.records:,}.")
+    if checked.unsealed_records:
+        print(
+            f"Not proved: {counted(checked.unsealed_records, 'more journal record')} came after their run's last "
+            "entry, so a change to one would not show. Exporting a bundle seals those of its runs."
+        )

@@ -10,6 +10,7 @@ from recovery.domain.checkpoints import SEVEN_FIELDS
 from recovery.domain.grants import GrantKind, GrantStatus
 from recovery.domain.handoff import deferred_items
 from recovery.domain.history import damage_of, rivals_at
+from recovery.domain.quotes import reason_shown
 from recovery.domain.report import argument_summary, next_step, run_warnings, why_it_stopped
 from recovery.domain.runs import Run
 from recovery.domain.snapshots import tips
@@ -56,7 +57,7 @@ def pane(actor: Actor, row: models.Run, view: RunView, query: QueryDict) -> Cont
     return {
         "verdict": assessment.verdict,
         "next_step": next_step(assessment),
-        "interruptions": why_it_stopped(run),
+        "interruptions": reason_shown(why_it_stopped(run), actor.sees_arguments),
         "blockers": [] if _is_over(run) else [(c, forms.get(c.name, [])) for c in assessment.verdict.blockers],
         "attestable": decisions.attestable_checks(assessment),
         "cannot_decide": actor.why_not_decide(Role.OPERATOR, row.workflow),

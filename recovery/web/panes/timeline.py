@@ -8,6 +8,7 @@ from django.utils import timezone
 from django.utils.functional import cached_property
 
 from recovery.domain.assessment import is_doubt
+from recovery.domain.quotes import stop_unquoted, unquoted
 from recovery.domain.records import Own, Record
 from recovery.domain.values import Json, as_text
 from recovery.selectors.runs import RunView
@@ -74,6 +75,10 @@ class Event:
             return []
         values = (self.record.get(name) for name in _TELLING)
         return [as_text(value) for value in values if value and not isinstance(value, dict | list)]
+
+    @property
+    def about_unquoted(self) -> list[str]:
+        return [(stop_unquoted if self.record.type == "run.stopped" else unquoted)(each) for each in self.about]
 
 
 def events(view: RunView) -> list[Event]:
