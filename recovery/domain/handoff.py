@@ -53,7 +53,7 @@ def deferred_items(assessment: Assessment) -> list[Deferred]:
 
 def mismatches(items: list[Deferred], values: Mapping[str, Json]) -> list[str]:
     return [
-        changed_value(item.name, values[item.id], item.expected.value)
+        changed_value(item.name, values[item.id], item.expected.value, verb="is")
         for item in items
         if item.id in values and not item.expected.is_met_by(values[item.id])
     ]

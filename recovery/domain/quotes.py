@@ -15,14 +15,15 @@ _QUOTATIONS = [
         # Each reaches as far as it can, so that no value can end it early.
         (r"\A(?>(.*?) is now ).*, and the checkpoint relies on (?:.*(?=; refresh the run)|.*)", _CHANGED),
         (r"\A(?>(It is blocked by .*?evidence: .*?) is now ).*", _CHANGED),  # A failed claim's, if it was cut short.
+        (r"\A(?>(It is blocked: .*?) is ).*", _CHANGED + "."),  # A claim by hand.
         (r"(an exception is unresolved): .*?(?= \(attested by [^()]*\)\Z|\Z)", r"\1"),
         (rf"( stopped: | raised ){_EXCEPTION}", r"\1\2"),
     )
 ]
 
 
-def changed_value(name: str, now: Json, expected: Json) -> str:
-    return f"{name} is now {as_text(now)}, and the checkpoint relies on {as_text(expected)}"
+def changed_value(name: str, found: Json, expected: Json, verb: str = "is now") -> str:
+    return f"{name} {verb} {as_text(found)}, and the checkpoint relies on {as_text(expected)}"
 
 
 def unresolved(error: str) -> str:

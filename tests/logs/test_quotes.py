@@ -65,3 +65,7 @@ def test_other_words_stay():
     said = ["ana stopped it: the order is now cancelled", "the worker of epoch 1 stopped: out of memory: killed"]
     assert unquoted(said) == said
     assert unquoted(f"pay raised ValueError('{PRIVATE}')") == "pay raised ValueError"
+
+
+def test_a_value_that_was_given_by_hand_goes_too():
+    assert unquoted(f"It is blocked: {changed_value('payee', PRIVATE, 1, verb='is')}.") == f"It is blocked: {CHANGED}."

@@ -28,7 +28,8 @@ def test_nothing_of_a_bad_file_is_stored_even_after_several_appends(world, monke
     (file,) = world.import_text(interrupted().dispatched().add("action.exploded").text).files
     assert "line 5" in file.problem
     assert "action.exploded" in file.problem
-    assert everything() == [[], [], [], []]
+    *stored, entries = everything()
+    assert (stored, [entry["refused"] for entry in entries]) == ([[], [], []], [True])
 
 
 def test_only_an_operator_of_the_workflow_imports(world):
@@ -91,7 +92,7 @@ def test_small_files_share_their_queries_and_keep_their_own_reports(world, djang
     with django_assert_max_num_queries(140):  # Four for each file's entry in the audit log.
         report = imports.import_paths(actor=actor, paths=[world.folder])
     assert [file.new_records for file in report.files if not file.error] == [3, 0] * 20
-    assert models.Run.objects.count() == models.AuditEntry.objects.filter(kind="import").count() == 20
+    assert models.Run.objects.count() == models.AuditEntry.objects.filter(kind="import", refused=False).count() == 20
 
 
 def test_no_transaction_is_open_while_files_are_read(world):

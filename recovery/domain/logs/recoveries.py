@@ -21,8 +21,10 @@ def checkpoints(lineage: Lineage) -> Iterator[JsonObject]:
         used = [_reviewed(lineage, run, grant) for grant in run.grants if grant.kind != GrantKind.NEW_RUN]
         used += [_saved(run, lineage.checkpoint_before(run, opening)) for opening in lineage.openings(run)]
         distinct = {each.digest: each for each in used if each}
-        for saved in sorted(distinct.values(), key=lambda each: each.at) or [run.checkpoint]:
-            yield _checkpoint(run, saved, resumed_from=bool(distinct))
+        oldest_first = sorted(distinct.values(), key=lambda each: each.at)
+        yield from (_checkpoint(run, saved, resumed_from=True) for saved in oldest_first)
+        if not distinct:
+            yield _checkpoint(run, run.checkpoint, resumed_from=False)
 
 
 def _checkpoint(run: Run, saved: Checkpoint | None, *, resumed_from: bool) -> JsonObject:
@@ -126,7 +128,7 @@ def permissions(lineage: Lineage) -> Iterator[JsonObject]:
             saved = _reviewed(lineage, run, grant)
             then = saved.get("permissions") if saved else None
             decided = (_entries(lineage, grant)[0] or {"detail": {}})["detail"].get("permissions")
-            claimed = grant.claim and grant.claim.get("permissions", _handed(lineage, grant))
+            claimed = grant.claim.get("permissions", _handed(lineage, grant)) if grant.claim else None
             rebuilt = set(decided or () if claimed is None else claimed)
             yield {
                 "run": run.name,
