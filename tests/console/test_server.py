@@ -11,6 +11,14 @@ from tests.support.console import Console, Server, error_line
 
 HTMX = "/static/django_htmx/django-htmx.js"
 
+WITH_A_TASK_RUNNING = """
+import time
+from console import cli, workers
+
+workers.wait_for_running_tasks = lambda seconds: time.sleep(seconds) or print("finished", flush=True)
+cli.main(["serve", "--bind", "127.0.0.1:0"])
+"""
+
 INTERRUPTING = """
 import os, pkgutil, signal, sys, time
 from console.cli import main
@@ -71,12 +79,15 @@ def test_a_signal_ends_the_server_cleanly_and_frees_its_port(console, ending):
 
 
 @pytest.mark.slow
-def test_a_connection_that_says_nothing_does_not_get_the_server_killed(console):
-    """A browser opens one ahead of need."""
-    with console.serve() as server, socket.create_connection(("127.0.0.1", httpx.URL(server.url).port)):
-        get(server.url + HTMX)
-        greeting = server.output
-        assert (server.stop(), server.output) == (0, greeting)
+def test_a_connection_that_outlasts_the_grace_does_not_get_the_server_killed(console, tmp_path):
+    """As one does that a browser has opened ahead of need."""
+    with Server([sys.executable, "-c", WITH_A_TASK_RUNNING], tmp_path / "log", env=console.env) as server:
+        server.wait_for(lambda: server.url, "printing its address")
+        with socket.create_connection(("127.0.0.1", httpx.URL(server.url).port)) as stalled:
+            stalled.sendall(b"GET / HT")
+            get(server.url + HTMX)
+            greeting = server.output
+            assert (server.stop(), server.output) == (0, f"{greeting}finished\n")
 
 
 @pytest.mark.slow
