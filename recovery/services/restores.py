@@ -95,7 +95,7 @@ def _fence(workflow: str, names: list[str], known_until: datetime | None) -> Non
 
 
 def _put_in_doubt(decision: Decision, known_until: datetime | None) -> None:
-    run, reason = decision.assessment.run, decision.reason("The store was restored from a backup.")
+    run, reason = decision.assessment.run, decision.reason("The store was restored from a backup")
     epoch = run.facts.highest_epoch
     decision.write(Own.RESTORED, {"epoch": epoch, "known_until": known_until})
     # A worker that only writes files never hears of a fence, and its later work would be flagged for nothing.
@@ -104,5 +104,5 @@ def _put_in_doubt(decision: Decision, known_until: datetime | None) -> None:
     for key, action in decision.assessment.actions.items():
         for approval in action.approvals:
             if approval.status == Status.GRANTED:
-                why = f"{reason} This approval may have been spent or revoked since."
+                why = f"{reason}. This approval may have been spent or revoked since."
                 decision.write("approval.revoked", {"action": key, "approval": approval.id, "reason": why})
