@@ -35,6 +35,8 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     for name in filter(is_console_variable, list(os.environ)):
         del os.environ[name]
+    if config.getoption("numprocesses", None) and not hasattr(config, "workerinput"):
+        return  # Its workers would read the settings with what they inherit from it, and so share one home.
     home = os.environ["RECOVERY_HOME"] = tempfile.mkdtemp(prefix="recovery-tests-")
     config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
     if on_postgresql(config):

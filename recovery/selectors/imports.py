@@ -7,7 +7,7 @@ from operator import itemgetter
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from recovery.models import Action, Actor, Run, Source, Upload
-from recovery.selectors.lineages import chunks
+from recovery.models.statements import chunks
 from recovery.selectors.runs import runs_visible_to
 
 

@@ -16,8 +16,7 @@ from recovery.domain.policy import WorkflowPolicy
 from recovery.domain.records import PLANS, Record
 from recovery.domain.runs import Outage, Run, link_runs
 from recovery.domain.scopes import links_to_follow, says_shared
-from recovery.models.statements import Row, fetch, select, select_each
-from recovery.models.statements import chunks as chunks
+from recovery.models.statements import Row, chunks, fetch, select, select_each
 from recovery.selectors.outages import outages
 from recovery.selectors.policy import CurrentPolicy, current_policy, policy_for
 

@@ -12,7 +12,8 @@ from recovery.domain.recovery_log import run_story
 from recovery.domain.times import format_time
 from recovery.domain.values import JsonObject
 from recovery.models import Actor, AuditEntry, Export, Role, Run
-from recovery.selectors.lineages import Lineages, chunks
+from recovery.models.statements import chunks
+from recovery.selectors.lineages import Lineages
 from recovery.selectors.policy import current_policy
 
 RUNS_PER_READ = 100

@@ -13,6 +13,7 @@ from recovery.audit import tree
 from recovery.audit.commitments import pair_at, salted
 from recovery.audit.lines import Line
 from recovery.models import Head, Leaf, Opening
+from recovery.models.statements import chunks
 from recovery.selectors.leaves import (
     ROWS_PER_READ,
     LeafRow,
@@ -22,7 +23,6 @@ from recovery.selectors.leaves import (
     records_fault,
     records_under,
 )
-from recovery.selectors.lineages import chunks
 from recovery.selectors.tree import hashes_of
 
 RECENT_HEADS = 20

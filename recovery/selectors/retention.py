@@ -12,8 +12,9 @@ from recovery.domain.errors import BadInput
 from recovery.domain.records import Record
 from recovery.domain.retention import ENDED, changes_an_outcome, why_keep
 from recovery.models import Leaf, LegalHold, Lookup, Proposal, Run, StoredRecord
+from recovery.models.statements import chunks
 from recovery.selectors.leaves import ROWS_PER_READ, leaf_rows, records_fault, records_under
-from recovery.selectors.lineages import Lineages, chunks
+from recovery.selectors.lineages import Lineages
 from recovery.selectors.policy import current_policy
 
 RUNS_PER_READ = 1000

@@ -12,8 +12,8 @@ from recovery.domain.logs.effects import effects_of
 from recovery.domain.terms import terms_in, whole
 from recovery.domain.trial_policy import MARK
 from recovery.models import Action, Actor, AuditEntry, Role, Run, StoredRecord, Term
+from recovery.models.statements import chunks
 from recovery.selectors.entries import in_view, made_by
-from recovery.selectors.lineages import chunks
 from recovery.selectors.logs import audit_entries_visible_to, lineages_in, runs_audited_by
 
 MAX_RUNS_MATCHED = 10_000

@@ -7,7 +7,7 @@ from recovery.audit.errors import Broken
 from recovery.audit.heads import SignedHead
 from recovery.audit.tree import Frontier, Span
 from recovery.models import Leaf
-from recovery.selectors.lineages import chunks
+from recovery.models.statements import chunks
 
 
 def hashes_of(spans: Iterable[Span], at_hand: Mapping[int, bytes] | None = None) -> dict[Span, bytes]:

@@ -10,8 +10,8 @@ from recovery.domain.errors import Refused
 from recovery.domain.quotes import unquoted
 from recovery.domain.values import JsonObject
 from recovery.models import Actor, AuditEntry, Role, Run, Unsealed
+from recovery.models.statements import chunks
 from recovery.readers.redaction import mask_text
-from recovery.selectors.lineages import chunks
 from recovery.selectors.policy import current_policy
 from recovery.services.locks import is_deadlock
 

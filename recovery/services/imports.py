@@ -17,13 +17,13 @@ from recovery.domain.drafting import draft_policy
 from recovery.domain.errors import BadInput, Refused
 from recovery.domain.records import Record
 from recovery.models import Actor, Role
+from recovery.models.statements import chunks
 from recovery.readers.base import Batch, ReadOptions
 from recovery.readers.choices import Choices
 from recovery.readers.files import read_paths, total_bytes
 from recovery.readers.limits import MIB
 from recovery.readers.spool import MARKS, RunName, Spool, left_out, open_spool
 from recovery.selectors.imports import stored_among
-from recovery.selectors.lineages import chunks
 from recovery.selectors.policy import current_policy
 from recovery.services import audit
 from recovery.services.locks import lock_job

@@ -12,8 +12,8 @@ from recovery.domain.erasure import erased_briefing
 from recovery.domain.errors import BadInput
 from recovery.domain.times import format_time
 from recovery.models import Action, Actor, BulkItem, Claim, LegalHold, Proposal, Role, Run, StoredRecord, Term
+from recovery.models.statements import chunks
 from recovery.readers.redaction import mask_text, refuse_secrets
-from recovery.selectors.lineages import chunks
 from recovery.selectors.policy import current_policy
 from recovery.selectors.retention import Expired, expired, expired_lineages, holds
 from recovery.services import audit

@@ -17,9 +17,9 @@ from recovery.domain.runs import State
 from recovery.domain.times import earliest, format_time
 from recovery.domain.values import digest
 from recovery.models import Run, Sighting, Source
+from recovery.models.statements import chunks
 from recovery.readers.base import FoundRun
 from recovery.readers.surveying import last_written
-from recovery.selectors.lineages import chunks
 
 
 class _Seen(NamedTuple):

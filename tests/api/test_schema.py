@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import contextmanager
+from itertools import product
 
 import schemathesis
 from django.core import signals
@@ -25,7 +26,7 @@ from recovery.services import runs, settling
 from tests.api.callers import PROCESS, Caller
 from tests.support.journals import KEY, Journal, interrupted
 
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 6))
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 3))
 CHECKS = [
     not_a_server_error,
     checks.status_code_conformance,
@@ -71,10 +72,10 @@ def fuzz(secret, real_values, *, for_workers):
     for operation in (each.ok() for each in schema.get_all_operations()):
         if ("Workers" in operation.tags) != for_workers:
             continue
-        for mode in GenerationMode:
+        for mode, real in product(GenerationMode, (True, False)):
 
             @settings(max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
-            @given(case=operation.as_strategy(generation_mode=mode), real=st.sampled_from([True, False]))
+            @given(case=operation.as_strategy(generation_mode=mode), real=st.just(real))
             def send(case, real):
                 if real:
                     put_in(case, real_values(case.path))

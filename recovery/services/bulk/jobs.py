@@ -10,8 +10,9 @@ from django.utils import timezone
 
 from recovery.domain.errors import BadInput, Refused
 from recovery.models import Actor, BulkItem, BulkJob, Run
+from recovery.models.statements import chunks
 from recovery.readers.redaction import mask_text
-from recovery.selectors.lineages import Lineages, chunks
+from recovery.selectors.lineages import Lineages
 from recovery.selectors.policy import current_policy
 from recovery.selectors.runs import RunView
 from recovery.services import audit

@@ -12,7 +12,7 @@ from recovery.domain.logs.decisions import decisions
 from recovery.domain.values import JsonObject
 from recovery.models import AuditEntry
 from recovery.models.exports import Contents
-from recovery.selectors.lineages import chunks
+from recovery.models.statements import chunks
 from recovery.selectors.logs import entry_report
 
 STYLES = ("base.css", "items.css", "log.css", "log-print.css")
