@@ -11,18 +11,16 @@ import msgspec
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import DateTimeField, Field, JSONField, Model
 
-from recovery.models.prepared import prepared_cursor
+from recovery.models.sending import FEW, Row, run, write
 
 M = TypeVar("M", bound=Model)
 T = TypeVar("T")
-Row = Sequence[Any]
 Given = str | int | Collection[str] | Collection[int]
 Columns = tuple[str, ...]
 Conversions = list[tuple[int, Callable[[Any], Any]]]
 
 MAX_QUERY_VALUES = 5000
 ROWS_PER_WRITE = 1000
-FEW = 20  # A statement with more rows or values is planned for them, each time.
 
 _ITEMS = "jsonb_array_elements(%s) AS item"
 
@@ -45,7 +43,7 @@ def select(sql: str, *given: Given) -> list[Row]:
         else:
             places.append("= %s" if len(each) == 1 else f"IN ({', '.join(['%s'] * len(each)) or 'NULL'})")
             values += each
-    return _run(sql.format(*places), values, size=len(values))
+    return run(sql.format(*places), values, size=len(values))
 
 
 def execute(sql: str, *given: Given) -> None:
@@ -124,11 +122,11 @@ def update(instances: Sequence[Model], fields: Iterable[str]) -> None:
         for batch in chunks(rows, ROWS_PER_WRITE):
             # Given the ids as a list too, the planner never scans the table.
             where = f"id = {pk} AND id IN ({', '.join(str(int(row[-1])) for row in batch)})"
-            _run(f"{sql} FROM {_ITEMS} WHERE {where}", [_encode(batch).decode()], size=len(rows))
+            write(f"{sql} FROM {_ITEMS} WHERE {where}", [_encode(batch).decode()], size=len(rows))
         return
     assignments = ", ".join(f'"{name}" = %s' for name in columns[:-1])
     for row in _converted(rows, _writers(model, columns, vendor)):
-        _run(f"UPDATE {model._meta.db_table} SET {assignments} WHERE id = %s", row, size=1)
+        write(f"UPDATE {model._meta.db_table} SET {assignments} WHERE id = %s", row, size=1)
 
 
 def _insert(model: type[Model], columns: Columns, rows: Iterable[Row], ending: str) -> list[Row]:
@@ -142,19 +140,11 @@ def _insert(model: type[Model], columns: Columns, rows: Iterable[Row], ending: s
         else:
             source = "VALUES " + ", ".join([f"({', '.join(['%s'] * len(columns))})"] * len(batch))
             values = [value for row in _converted(batch, _writers(model, columns, "sqlite")) for value in row]
-        returned += _run(f"{into} {source} {ending}", values, size=len(batch))
+        if ending.startswith("RETURNING"):
+            returned += run(f"{into} {source} {ending}", values, size=len(batch))
+        else:
+            write(f"{into} {source} {ending}", values, size=len(batch))
     return returned
-
-
-def _run(sql: str, values: Row, *, size: int) -> list[Row]:
-    connection = connections[DEFAULT_DB_ALIAS]
-    wanted = sql.startswith("SELECT") or sql.endswith("RETURNING id")
-    if size <= FEW and (prepared := prepared_cursor(connection)):
-        prepared.execute(sql, values)
-        return prepared.fetchall() if wanted else []
-    with connection.cursor() as cursor:
-        cursor.execute(sql, values)
-        return cursor.fetchall() if wanted else []
 
 
 def _vendor() -> str:

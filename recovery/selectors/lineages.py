@@ -16,7 +16,8 @@ from recovery.domain.policy import WorkflowPolicy
 from recovery.domain.records import PLANS, Record
 from recovery.domain.runs import Outage, Run, link_runs
 from recovery.domain.scopes import links_to_follow, says_shared
-from recovery.models.statements import Row, chunks, fetch, select, select_each
+from recovery.models.sending import FEW, Row
+from recovery.models.statements import chunks, fetch, select, select_each
 from recovery.selectors.outages import outages
 from recovery.selectors.policy import CurrentPolicy, current_policy, policy_for
 
@@ -24,6 +25,8 @@ _RECORDS = "SELECT data FROM recovery_storedrecord WHERE run_id {}"
 _OF_ACTIONS = "SELECT data, '' FROM recovery_storedrecord WHERE run_id {} AND action {}"
 _OF_LINKS = "SELECT data, '' FROM recovery_storedrecord WHERE run_id {} AND link {}"
 _STEPS = "SELECT name, CAST(run_id AS text) FROM recovery_step WHERE run_id {} AND name {}"
+_NOTABLE_OR_NAMED = """id IN (SELECT id FROM recovery_action WHERE run_id {} AND notable
+    UNION ALL SELECT id FROM recovery_action WHERE run_id {} AND key {})"""
 _SHARING = """SELECT shared.key, run.name FROM recovery_sharedkey AS shared JOIN recovery_run AS run ON run.id = run_id
     WHERE shared.workflow = {} AND shared.key {}"""
 
@@ -50,6 +53,7 @@ class Lineages:
         self._fetched: dict[str, set[tuple[str, str]]] = defaultdict(set)
         self._claimed: dict[str, set[str]] = defaultdict(set)
         self._linked: dict[str, Run] | None = None
+        self._read_ahead: tuple[object, list[models.Action]] = None, []  # What was asked, and its answer.
         self.stored_actions: dict[str, dict[str, models.Action]] = {}
 
     @cached_property
@@ -206,12 +210,25 @@ class Lineages:
         self.shared.clear()
         return True
 
+    def rows_of_the_keys(self) -> list[models.Action]:
+        """The stored actions of partial runs that are in hand, for a writer to change."""
+        (asked, rows), self._read_ahead = self._read_ahead, (None, [])
+        partial = self.partial
+        if asked == (partial, self.keys):
+            return rows
+        batches = chunks(self.keys) if partial else ()
+        return [row for keys in batches for row in fetch(models.Action, "run_id {} AND key {}", partial, keys)]
+
     def _other_actions(self) -> dict[str, list[Standing]]:
         """Of partial runs, the actions that bear on the verdict and are not in hand."""
         unread = {pk: name for pk, name in self.partial.items() if name not in self.stored_actions}
         self.stored_actions.update({name: {} for name in unread.values()})
-        for action in fetch(models.Action, "run_id {} AND notable", unread) if unread else ():
-            self.stored_actions[unread[action.run_id]][action.key] = action
+        if unread:
+            keys = set(self.keys) if len(self.keys) <= FEW else set()
+            rows = fetch(models.Action, _NOTABLE_OR_NAMED, unread, unread, keys)
+            self._read_ahead = (unread, keys), [row for row in rows if row.key in keys]
+            for action in (row for row in rows if row.notable):
+                self.stored_actions[unread[action.run_id]][action.key] = action
         return {
             name: [action.standing for key, action in self.stored_actions[name].items() if key not in self.keys]
             for name in self.partial.values()

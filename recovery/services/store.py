@@ -14,6 +14,7 @@ from recovery.domain.records import PLANS, Origin, Own, Record, own_record
 from recovery.domain.runs import Run
 from recovery.domain.scopes import link_of, says_shared
 from recovery.domain.values import JsonObject
+from recovery.models.sending import written_together
 from recovery.models.statements import chunks, create, select
 from recovery.readers.redaction import without_result
 from recovery.selectors.lineages import Lineages
@@ -126,10 +127,11 @@ class Store(Lineages):
     def save(self) -> dict[str, Assessment]:
         assessments = self.assess()
         self._drop_read_only_results(assessments)
-        models.StoredRecord.insert([self._stored(record) for record in self.fresh], self.now)
         for name in self._moved(assessments):
             self.rows[name].moves += 1
-        self.differences = Tables(self, assessments).write(self.fresh)
+        with written_together():
+            models.StoredRecord.insert([self._stored(record) for record in self.fresh], self.now)
+            self.differences = Tables(self, assessments).write(self.fresh)
         self.fresh, self._news = [], []
         return assessments
 

@@ -69,9 +69,7 @@ class Tables:
 
     def _stored_actions(self) -> dict[tuple[str, str], models.Action]:
         rows = [row for chunk in chunks(self.stored_whole) for row in fetch(models.Action, "run_id {}", chunk)]
-        partial = self.lineages.partial
-        for keys in chunks(self.lineages.keys) if partial else ():
-            rows += fetch(models.Action, "run_id {} AND key {}", partial, keys)
+        rows += self.lineages.rows_of_the_keys()
         return {(self.names[row.run_id], row.key): row for row in rows}
 
     def _write_actions(self) -> None:

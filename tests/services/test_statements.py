@@ -4,7 +4,8 @@ import pytest
 from django.db import DataError, connection, transaction
 
 from recovery.models import Run, prepared
-from recovery.models.statements import FEW, create, fetch, select_each, update
+from recovery.models.sending import FEW, WRITES_AT_ONCE, written_together
+from recovery.models.statements import create, fetch, select_each, update
 from tests.support.journals import LATER
 
 TEXTS = ["plain", 'it\'s "quoted" \\ {} %s', "null", "true", "[1]", "😀 é", " "]
@@ -41,6 +42,16 @@ def test_each_select_gets_its_own_answer(db, others):
     create([Run(workflow=workflow, name=name, root=workflow) for workflow in "vw" for name in "ab"])
     asks = [(NAMED, "w", ["a", *map(str, range(others))]), (NAMED, "w", []), (NAMED, "v", ["b"])]
     assert select_each(asks) == [[["a", "w"]], [], [["b", "v"]]]
+
+
+@pytest.mark.parametrize("count", [1, 2, WRITES_AT_ONCE + 3])
+def test_writes_that_go_together_all_arrive(db, count):
+    create(runs := [Run(workflow="w", name=str(number), root="a") for number in range(count)])
+    with written_together():
+        for run in runs:
+            run.root = f"root of {run.name}"
+        update(runs, ["root"])
+    assert [row["root"] for row in rows()] == [f"root of {number}" for number in range(count)]
 
 
 def test_a_text_that_is_too_long_is_refused_and_not_cut(db):
