@@ -5,6 +5,8 @@ SOURCE := $(wildcard console recovery examples client/recovery_client benchmarks
 WORKERS ?= 2
 SEEDS ?= 1-10000
 PYTEST := $(BIN)/pytest -q -n $(WORKERS) --dist worksteal
+# Tests and drills start the command hundreds of times, and would compile it at each start.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo drill stack screenshots test test-slow test-install soak bench lint format constraints record-surface
 
