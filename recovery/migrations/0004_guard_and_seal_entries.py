@@ -1,9 +1,11 @@
+from django.apps.registry import Apps
 from django.db import migrations
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 from recovery.models import guards
 
 
-def queue_for_sealing(apps, schema_editor):
+def queue_for_sealing(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     """Every entry so far; and one more, which commits to the records of every run so far."""
     execute = schema_editor.execute
     into = "INSERT INTO recovery_unsealed (entry_id, workflow, run)"
@@ -16,11 +18,11 @@ def queue_for_sealing(apps, schema_editor):
         execute(f"{into} SELECT %s, workflow, name FROM recovery_run ORDER BY id", [entry.pk])
 
 
-def guard(apps, schema_editor):
+def guard(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     guards.guard(schema_editor.connection)
 
 
-def unguard(apps, schema_editor):
+def unguard(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     guards.unguard(schema_editor.connection)
 
 

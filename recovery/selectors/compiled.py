@@ -19,7 +19,7 @@ class Compiled:
 
     names: tuple[str, ...]
     sql: str  # Empty if it can match nothing.
-    values: tuple[object, ...] = ()
+    values: tuple[Any, ...] = ()
 
     @classmethod
     def of(cls, rows: QuerySet[Any], *names: str) -> Self:

@@ -49,7 +49,7 @@ def lineages_in(runs: QuerySet[Run], *, with_entries: bool = True) -> Iterator[t
     """Each once, with the id of its first row. `runs` must hold whole lineages. No cursor stays open meanwhile."""
     rows, last = runs.order_by("id").values_list("pk", "workflow", "root", "name"), 0
     while page := list(rows.filter(pk__gt=last)[:RUNS_PER_READ]):
-        last, found = page[-1][0], {}
+        last, found = page[-1][0], dict[int, Lineage]()
         for workflow in {row[1] for row in page}:
             relatives = Run.objects.filter(workflow=workflow, root__in={row[2] for row in page if row[1] == workflow})
             firsts = set(relatives.values("root").annotate(first=Min("id")).values_list("first", flat=True))

@@ -89,7 +89,7 @@ def expired(lineages: Lineages, name: str) -> Expired | None:
 
 def _why_held(runs: list[Run]) -> str | None:
     hold = holds().filter(Q(run=None) | Q(run__in=runs), workflow=runs[0].workflow).first()
-    return hold and f"legal hold {hold.pk}: {hold.reason}"
+    return f"legal hold {hold.pk}: {hold.reason}" if hold else None
 
 
 def _why_busy(runs: list[Run]) -> str | None:

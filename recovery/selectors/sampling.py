@@ -116,7 +116,7 @@ def _active(order: Order, entries: QuerySet[AuditEntry]) -> Q:
 
 
 def _whole(runs: QuerySet[Run]) -> QuerySet[Run]:
-    roots, ids = defaultdict(set), []
+    roots, ids = defaultdict(set), list[int]()
     for workflow, root in runs.values_list("workflow", "root"):
         roots[workflow].add(root)
     for workflow, names in roots.items():

@@ -35,7 +35,8 @@ def entries(request: HttpRequest) -> HttpResponse:
     actor, form = require_anywhere(request, Role.AUDITOR), EntryFilter(request.GET)
     form.offer(kinds_of_entry())
     given = {name: value for name in form.fields if (value := request.GET.get(name))}
-    views = [(view, title, urlencode(given | {"view": view})) for view, title in {"": "All entries", **VIEWS}.items()]
+    titles = [("", "All entries"), *VIEWS.items()]
+    views = [(view, title, urlencode(given | {"view": view})) for view, title in titles]
     context: Context = {"form": form, "views": views, "query": urlencode(given), "view": given.get("view", "")}
     if not form.is_valid():
         return _page(request, "audit.html", "entries", context, status=400)
