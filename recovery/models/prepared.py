@@ -23,6 +23,8 @@ def prepared_cursor(connection: BaseDatabaseWrapper) -> CursorWrapper | None:
     """One that stays open, or none. Django's own put the values into the text, so they go on preparing nothing."""
     if connection.vendor != "postgresql" or not connection.settings_dict.get("PREPARE", True):
         return None
+    if connection.queries_logged:  # Django would log a prepared statement without its text.
+        return None
     if connection.connection is None or not connection.in_atomic_block:
         connection.close_if_health_check_failed()
         connection.ensure_connection()
@@ -36,5 +38,4 @@ def prepared_cursor(connection: BaseDatabaseWrapper) -> CursorWrapper | None:
             session.execute("DISCARD PLANS")
             session.prepare_threshold = USES_BEFORE_PREPARING
             kept = session.recovery_prepared = _Kept(Cursor(session))
-    wrap = connection.make_debug_cursor if connection.queries_logged else connection.make_cursor
-    return wrap(kept.cursor)
+    return connection.make_cursor(kept.cursor)
