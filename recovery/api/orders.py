@@ -13,7 +13,8 @@ from recovery.domain.dispositions import Choice
 from recovery.domain.times import parse_time
 from recovery.domain.values import JsonObject
 from recovery.selectors.filters import MAX_ID
-from recovery.services.deciding import CONFIRMATION, MAX_REASON_LENGTH
+from recovery.services.deciding import CONFIRMATION
+from recovery.services.reasons import MAX_REASON_LENGTH
 
 Reason = Annotated[str, Meta(min_length=1, max_length=MAX_REASON_LENGTH, description="Kept in the audit log.")]
 Remark = Annotated[str, Meta(max_length=MAX_REASON_LENGTH)]

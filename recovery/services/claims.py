@@ -19,10 +19,11 @@ from recovery.domain.trial_policy import MARK
 from recovery.domain.values import JsonObject
 from recovery.selectors.policy import current_policy
 from recovery.services import audit
-from recovery.services.deciding import MAX_REASON_LENGTH, Decision, refuse_if
+from recovery.services.deciding import Decision, refuse_if
 from recovery.services.handoff import fail_claim
 from recovery.services.live import Sender
 from recovery.services.offers import offers_among
+from recovery.services.reasons import MAX_REASON_LENGTH
 from recovery.services.store import Store
 
 

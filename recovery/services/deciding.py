@@ -9,17 +9,17 @@ from msgspec.structs import replace
 from recovery import models
 from recovery.domain.actions import Action
 from recovery.domain.assessment import Assessment
-from recovery.domain.errors import BadInput, Refused
+from recovery.domain.errors import Refused
 from recovery.domain.journal_format import parse_record
 from recovery.domain.records import Origin, Record
 from recovery.domain.times import format_time
 from recovery.domain.values import JsonObject
 from recovery.models import Actor, Role
-from recovery.readers.redaction import mask_record, mask_text
+from recovery.readers.redaction import mask_record
 from recovery.services import audit
+from recovery.services.reasons import kept_text, require_reason
 from recovery.services.store import Store
 
-MAX_REASON_LENGTH = 2000
 CONFIRMATION = "I accept"
 
 
@@ -40,15 +40,13 @@ class Decision:
 
     def reason(self, text: str, *, required: bool = True) -> str:
         """The reason as it is stored."""
-        if required and not text.strip():
-            raise BadInput("give a reason: the log keeps it for whoever asks why")
+        if required:
+            require_reason(text)
         self.detail["reason"] = reason = self.text(text, "reason")
         return reason
 
     def text(self, text: str, what: str) -> str:
-        if len(text) > MAX_REASON_LENGTH:
-            raise BadInput(f"the {what} is longer than the limit of {MAX_REASON_LENGTH} characters")
-        return mask_text(text.strip().replace("\0", ""), self.store.rules)
+        return kept_text(text, what, self.store.rules)
 
     def confirm_alone(self, confirmation: str) -> None:
         """Where policy lets one person do both, they confirm by typing, and the log says so."""

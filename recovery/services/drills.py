@@ -19,6 +19,7 @@ from recovery.models import Actor, Drill, Run, Token, TrialWorkflow
 from recovery.readers.redaction import mask_text, mask_value
 from recovery.selectors.policy import current_policy
 from recovery.services import audit
+from recovery.services.reasons import kept_text
 from recovery.services.sweeping import derive_again
 from recovery.services.tokens import add_drill_token
 
@@ -120,7 +121,7 @@ def report_drill(*, token: Token, id: int, report: Report) -> Drill:
 def abandon_drill(*, token: Token, id: int, reason: str) -> Drill:
     with _changing("drill.abandoned", token, id) as (drill, detail):
         rules = current_policy().rules.workflow(drill.workflow)
-        detail["reason"] = drill.reason = mask_text(reason.strip().replace("\0", ""), rules)
+        detail["reason"] = drill.reason = kept_text(reason, "reason", rules)
         _end(drill, Drill.Status.ABANDONED)
     return drill
 

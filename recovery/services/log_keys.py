@@ -9,6 +9,7 @@ from recovery.domain.errors import BadInput, Refused
 from recovery.models import Actor, Log, Role
 from recovery.selectors.sealed_log import fork_from, witness
 from recovery.services import audit
+from recovery.services.reasons import kept_reason
 from recovery.services.sealing import seal_all
 from recovery.services.signing import key_ring, the_log
 
@@ -36,8 +37,7 @@ def rotate_key(*, actor: Actor) -> PublicKey:
 
 def restart_log(*, actor: Actor, reason: str) -> str:
     """Go on from what the database holds under a new origin, so that no two heads of one origin disagree."""
-    if not reason.strip():
-        raise BadInput("give a reason: the log keeps it for whoever asks why")
+    reason = kept_reason(reason)
     with audit.refusals_logged("log.restarted", actor, {}):
         actor.require(Role.ADMIN)
         last = witness().last()
@@ -51,7 +51,7 @@ def restart_log(*, actor: Actor, reason: str) -> str:
         keys = log.keys
         if not any(str(key.public) == keys[0] for key in key_ring().read()):
             keys = [str(key_ring().first_key().public), *keys]  # The backup is from before a rotation.
-        detail = {"reason": reason.strip(), "fork": fork, "lost_head": last.note, "kept": log.size, "origin": origin}
+        detail = {"reason": reason, "fork": fork, "lost_head": last.note, "kept": log.size, "origin": origin}
         audit.record("log.restarted", actor, detail | {"key": keys[0]})
         origins = dict.fromkeys([origin, last.origin, *log.origins[:-1]])
         Log.objects.update(origins=[*origins, log.origins[-1]], keys=keys)

@@ -2,14 +2,14 @@
 
 import msgspec
 
-from recovery.domain.errors import BadInput, Refused
+from recovery.domain.errors import Refused
 from recovery.models import Actor, Drill, Release
-from recovery.readers.redaction import mask_text
 from recovery.selectors.drills import statement_for, why_not_sign
 from recovery.selectors.policy import current_policy
 from recovery.services import audit
-from recovery.services.deciding import MAX_REASON_LENGTH, refuse_if
+from recovery.services.deciding import refuse_if
 from recovery.services.locks import lock_job
+from recovery.services.reasons import kept_text
 
 
 def sign_release(*, actor: Actor, drill: Drill, seen: str, remark: str = "") -> Release:
@@ -21,9 +21,7 @@ def sign_release(*, actor: Actor, drill: Drill, seen: str, remark: str = "") -> 
         statement = statement_for(drill)
         if not statement or statement.digest != seen:
             raise Refused("changed", "The statement is not the one that you read. Read it again, then sign.")
-        if len(remark) > MAX_REASON_LENGTH:
-            raise BadInput(f"the remark is longer than the limit of {MAX_REASON_LENGTH} characters")
-        remark = mask_text(remark.strip().replace("\0", ""), current_policy().rules.workflow(drill.workflow))
+        remark = kept_text(remark, "remark", current_policy().rules.workflow(drill.workflow))
         data = msgspec.json.encode(statement).decode()
         release = Release.objects.create(drill=drill, data=data, signed_by=actor.name, remark=remark)
         detail = {"statement": msgspec.to_builtins(statement), "statement_digest": seen, "reason": remark or None}

@@ -7,18 +7,18 @@ from django.db import connection, transaction
 from django.db.models import F
 from django.utils import timezone
 
-from recovery.audit.entries import RUN_ERASED, portable_text
+from recovery.audit.entries import RUN_ERASED
 from recovery.domain.erasure import erased_briefing
 from recovery.domain.errors import BadInput
 from recovery.domain.times import format_time
 from recovery.models import Action, Actor, BulkItem, Claim, LegalHold, Proposal, Role, Run, StoredRecord, Term
 from recovery.models.statements import chunks
-from recovery.readers.redaction import mask_text, refuse_secrets
+from recovery.readers.redaction import refuse_secrets
 from recovery.selectors.policy import current_policy
 from recovery.selectors.retention import Expired, expired, expired_lineages, holds
 from recovery.services import audit
-from recovery.services.deciding import MAX_REASON_LENGTH
 from recovery.services.locks import lock_job, retry_on_deadlock
+from recovery.services.reasons import kept_reason
 from recovery.services.sealing import seal_all
 from recovery.services.store import Store
 from recovery.services.sweeping import derive_again
@@ -87,9 +87,10 @@ def place_hold(*, actor: Actor, workflow: str, run: str = "", reason: str) -> Le
     with audit.refusals_logged("hold.placed", actor, {"workflow": workflow}):
         actor.require(Role.ADMIN)
         refuse_secrets("the workflow's name", workflow)
-        why, row = _reason(reason), _held_run(workflow.strip(), run.strip())
+        workflow = workflow.strip()
+        why, row = kept_reason(reason, current_policy().rules.workflow(workflow)), _held_run(workflow, run.strip())
         lock_job(_JOB)
-        hold = LegalHold.objects.create(workflow=workflow.strip(), run=row, reason=why, by=actor.name)
+        hold = LegalHold.objects.create(workflow=workflow, run=row, reason=why, by=actor.name)
         audit.record("hold.placed", actor, {"hold": hold.pk, "workflow": hold.workflow, "reason": why}, run=row)
         return hold
 
@@ -97,10 +98,10 @@ def place_hold(*, actor: Actor, workflow: str, run: str = "", reason: str) -> Le
 def release_hold(*, actor: Actor, id: int, reason: str) -> None:
     with audit.refusals_logged("hold.released", actor, {"hold": id}):
         actor.require(Role.ADMIN)
-        why = _reason(reason)
         lock_job(_JOB)
         if not (hold := holds().filter(pk=id).first()):
             raise BadInput(f"there is no hold {id}")
+        why = kept_reason(reason, current_policy().rules.workflow(hold.workflow))
         hold.delete()
         audit.record("hold.released", actor, {"hold": id, "workflow": hold.workflow, "reason": why}, run=hold.run)
 
@@ -115,11 +116,3 @@ def _held_run(workflow: str, name: str) -> Run | None:
     if not (name.isprintable() and (run := runs.filter(name=name).first())):
         raise BadInput(f"workflow {workflow} has no run {name}")
     return run
-
-
-def _reason(text: str) -> str:
-    if not text.strip():
-        raise BadInput("give a reason: the log keeps it for whoever asks why")
-    if len(text) > MAX_REASON_LENGTH:
-        raise BadInput(f"the reason is longer than the limit of {MAX_REASON_LENGTH} characters")
-    return mask_text(portable_text(text.strip().replace("\0", "")))

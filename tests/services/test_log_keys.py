@@ -86,7 +86,8 @@ def test_a_fork_is_never_signed_however_far_it_has_grown(db, settings, tmp_path,
         exported()
     assert AuditEntry.objects.filter(kind="log.exported", refused=True).exists()
 
-    origin = log_keys.restart_log(actor=COMMAND_LINE, reason="Restored")
+    origin = log_keys.restart_log(actor=COMMAND_LINE, reason="Restored to postgres://app:hunter2@db/recovery")
+    assert "hunter2" not in sealed()[-1]["detail"]["reason"]
     assert (log_status().fork, origin != lost.origin) == ("", True)
     assert sealed()[-1]["detail"]["lost_head"] == lost.note
     assert verified(exported(), earlier=kept).head.origin == origin

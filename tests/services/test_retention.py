@@ -177,6 +177,13 @@ def test_a_legal_hold_keeps_a_run_until_it_is_released(world, run, name):
     assert list(kinds) == ["hold.placed", "hold.released"]
 
 
+def test_a_holds_reasons_are_masked_by_its_workflows_patterns(world):
+    world.policy('secret_patterns = ["vault-[0-9]+"]')
+    hold = retention.place_hold(actor=world.admin, workflow="refunds", reason="See vault-4471")
+    retention.release_hold(actor=world.admin, id=hold.pk, reason="See vault-4472")
+    assert [entry.kind for entry in AuditEntry.objects.filter(data__contains="vault-447")] == []
+
+
 def test_only_an_admin_holds_or_erases_and_a_hold_names_something(world, run):
     with pytest.raises(Refused, match="admin role"):
         retention.place_hold(actor=world.auditor, workflow="refunds", reason="x")

@@ -18,7 +18,8 @@ from recovery.selectors.runs import RunView
 from recovery.services import audit
 from recovery.services.bulk.operations import OPERATIONS, Orders
 from recovery.services.bulk.sights import Row, Sight, Subject, sight_of
-from recovery.services.deciding import MAX_REASON_LENGTH, require_confirmation
+from recovery.services.deciding import require_confirmation
+from recovery.services.reasons import kept_text, require_reason
 from recovery.services.waking import wake
 
 MAX_ITEMS = 500
@@ -121,8 +122,8 @@ def _check(operation: str, sights: list[Sight], orders: Orders) -> None:
     if not sights:
         needs = {"happened": "give the receipt of", "attest": "choose a check of", "acknowledge": "choose a flag of"}
         raise BadInput(f"{needs.get(operation, 'tick')} at least one item")
-    if OPERATIONS[operation].reason == "required" and not orders.reason.strip():
-        raise BadInput("give a reason: the log keeps it for whoever asks why")
+    if OPERATIONS[operation].reason == "required":
+        require_reason(orders.reason)
     if operation == "undone" and not orders.reference.strip():
         raise BadInput("give a reference for the undoing, such as a ticket")
     if operation == "resume" and not orders.objective_applies:
@@ -144,9 +145,7 @@ def _give_receipts(items: list[BulkItem], receipts: Mapping[int, str], workflows
 
 
 def _masked(text: str, what: str, workflows: set[str]) -> str:
-    if len(text) > MAX_REASON_LENGTH:
-        raise BadInput(f"the {what} is longer than the limit of {MAX_REASON_LENGTH} characters")
-    text, policy = text.replace("\0", "").strip(), current_policy().rules
+    text, policy = kept_text(text, what), current_policy().rules
     for workflow in sorted(workflows) if text else ():
         text = mask_text(text, policy.workflow(workflow))
     return text
