@@ -21,7 +21,8 @@ from recovery.management.report import counted, printable
 AFTER_A_RESTORE = """\
 Their workers are fenced, their grants and approvals are taken back, and everyone is signed out.
 Whatever was done after the backup is forgotten. Revoke again the tokens, users and permissions that were revoked
-since, run `recovery-console audit check`, and have an operator go through the stuck runs."""
+since, and place again the legal holds that were placed since, before retention next runs. Then run
+`recovery-console audit check`, and have an operator go through the stuck runs."""
 
 
 def backup_main(argv: list[str]) -> int:

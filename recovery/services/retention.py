@@ -91,7 +91,7 @@ def place_hold(*, actor: Actor, workflow: str, run: str = "", reason: str) -> Le
         why, row = kept_reason(reason, current_policy().rules.workflow(workflow)), _held_run(workflow, run.strip())
         lock_job(_JOB)
         hold = LegalHold.objects.create(workflow=workflow, run=row, reason=why, by=actor.name)
-        audit.record("hold.placed", actor, {"hold": hold.pk, "workflow": hold.workflow, "reason": why}, run=row)
+        _record("hold.placed", actor, hold, why)
         return hold
 
 
@@ -102,8 +102,13 @@ def release_hold(*, actor: Actor, id: int, reason: str) -> None:
         if not (hold := holds().filter(pk=id).first()):
             raise BadInput(f"there is no hold {id}")
         why = kept_reason(reason, current_policy().rules.workflow(hold.workflow))
+        _record("hold.released", actor, hold, why)
         hold.delete()
-        audit.record("hold.released", actor, {"hold": id, "workflow": hold.workflow, "reason": why}, run=hold.run)
+
+
+def _record(kind: str, actor: Actor, hold: LegalHold, reason: str) -> None:
+    detail = {"hold": hold.pk, "workflow": hold.workflow, "reason": reason}
+    audit.record(kind, actor, detail, run=hold.run, workflow=hold.workflow)
 
 
 def _held_run(workflow: str, name: str) -> Run | None:

@@ -173,7 +173,7 @@ def test_a_legal_hold_keeps_a_run_until_it_is_released(world, run, name):
     assert apply() == {run.name: f"legal hold {hold.pk}: Case 12"}
     retention.release_hold(actor=world.admin, id=hold.pk, reason="Settled")
     assert apply() == {run.name: None}
-    kinds = AuditEntry.objects.filter(actor="admin").order_by("id").values_list("kind", flat=True)
+    kinds = AuditEntry.objects.filter(actor="admin", workflow="refunds").order_by("id").values_list("kind", flat=True)
     assert list(kinds) == ["hold.placed", "hold.released"]
 
 
