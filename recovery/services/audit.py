@@ -8,7 +8,7 @@ from django.db import OperationalError, transaction
 from recovery.audit.entries import canonical_json, portable_text
 from recovery.domain.errors import Refused
 from recovery.domain.quotes import unquoted
-from recovery.domain.values import JsonObject
+from recovery.domain.values import Json, JsonObject
 from recovery.models import Actor, AuditEntry, Role, Run, Unsealed
 from recovery.models.statements import chunks
 from recovery.readers.redaction import mask_text
@@ -24,6 +24,7 @@ def record(
 ) -> AuditEntry:
     """It takes no lock that another writer needs. When it is sealed, it commits to the run's records."""
     workflow = run.workflow if run else workflow
+    detail = _masked(detail) if refused else detail  # What was refused may never have been checked.
     detail = detail | {name: unquoted(detail[name]) for name in _REASONS if name in detail}
     detail = {**detail, "by_token": actor.token or None}
     with transaction.atomic(savepoint=False):
@@ -39,6 +40,15 @@ def record(
         )
         Unsealed.objects.create(entry=entry)
     return entry
+
+
+def _masked(value: Json) -> Json:
+    """Text by text, since a detail's own names, such as `token`, look like those of secrets."""
+    if isinstance(value, dict):
+        return {name: _masked(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_masked(each) for each in value]
+    return mask_text(value) if isinstance(value, str) else value
 
 
 def commit_to(entry: AuditEntry, runs: Iterable[tuple[str, str]]) -> None:
@@ -71,9 +81,7 @@ def refusals_logged(
                 raise
             refusal = Refused("busy", "Something else was changing this at the same moment. Try again.")
         if refusal:
-            # What was refused may never have been checked, and a reason may quote it.
             given = detail | {"code": refusal.code, "refusal": refusal.reason}
-            masked = {name: mask_text(value) if isinstance(value, str) else value for name, value in given.items()}
-            record(kind, actor, masked, run=run, refused=True, workflow=workflow)
+            record(kind, actor, given, run=run, refused=True, workflow=workflow)
     if refusal:
         raise refusal

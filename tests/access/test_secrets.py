@@ -2,6 +2,7 @@
 
 import json
 import logging
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from django.core.management import call_command
 from django.db import connection
 
 from recovery import tasks
+from recovery.domain.errors import BadInput
 from recovery.domain.exporting import Format
 from recovery.models import Action, BulkJob, Proposal, Role, Run, Source, Token, Upload
 from recovery.selectors.drills import statement_for
@@ -122,6 +124,18 @@ def plant_by_typing(scene, person):
     person.cookies.pop("messages", None)
 
 
+def plant_in_refusals(scene):
+    """A refusal is logged with what was asked for, which nothing has checked yet."""
+    foreign = Journal("foreign", workflow=key("workflow")).started().dispatched().raw
+    for path in ("records", "permits"):
+        assert scene.agent.post(path, foreign).status_code == 403
+    selection = {name: key(f"ordered{name}") for name in ("workflow", "run", "by", "kind", "tool")}
+    for path, body in (("exports", selection), ("audit/feed", {"workflow": key("fed")})):
+        assert scene.callers.operator.post(path, body).status_code == 403
+    with suppress(BadInput):
+        call_command("export", "--tool", key("tool"), "--out", str(scene.world.folder / "by-tool.csv"))
+
+
 def notify(world):
     for seconds in (1, 60, 60):
         world.wait(seconds=seconds)
@@ -184,6 +198,7 @@ def test_no_secret_comes_out_anywhere(scene, receiver, settings, caplog, capsys)
         settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", mailbox.port
         answers = [*plant_in_records(scene, person), *plant_in_drills(scene, person)]
         plant_by_typing(scene, person)
+        plant_in_refusals(scene)
         notify(world)
     assert mailbox.received and len({json.loads(body).get("type") is None for _, body in receiver.received}) == 2
     found = person.get("/api/v1/search", {"q": key("imported")}).json()

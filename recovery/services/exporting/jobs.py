@@ -11,16 +11,16 @@ from django.db import InterfaceError, OperationalError, connection, transaction
 from django.utils import timezone
 
 from recovery.domain.errors import BadInput, Refused
-from recovery.domain.exporting import Order, check_order
+from recovery.domain.exporting import Order
 from recovery.models import Actor, Export, ExportPart, Role
 from recovery.models.accounts import ALL_WORKFLOWS
 from recovery.models.exports import FILE_LIFE
 from recovery.readers.limits import MIB
-from recovery.readers.redaction import mask_text, refuse_secrets
+from recovery.readers.redaction import mask_text
 from recovery.selectors.logs import audit_entries_visible_to
 from recovery.selectors.sampling import candidates
 from recovery.services import import_jobs
-from recovery.services.exporting.making import Making, require_auditor
+from recovery.services.exporting.making import Making, accept_order
 from recovery.services.import_jobs import Lease, LeaseLost, leased
 from recovery.services.waking import wake
 
@@ -34,9 +34,7 @@ logger = logging.getLogger(__name__)
 
 
 def request_export(*, actor: Actor, order: Order) -> Export:
-    require_auditor(actor, order)
-    check_order(order)
-    refuse_secrets("the selection", order.workflow, order.run, order.by, order.kind, order.tool)
+    accept_order(actor, order)
     small = _is_small(actor, order)
     if Export.objects.filter(user=actor.user_id, finished_at=None).count() >= MAX_UNFINISHED:
         raise Refused("too_many_exports", f"You have {MAX_UNFINISHED} unfinished exports. Wait for one, or remove it.")

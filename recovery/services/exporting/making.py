@@ -16,6 +16,7 @@ from recovery.domain.times import format_time
 from recovery.domain.values import JsonObject
 from recovery.models import Actor, AuditEntry, Role, Run
 from recovery.models.exports import Contents
+from recovery.readers.redaction import refuse_secrets
 from recovery.selectors.entries import oldest_first
 from recovery.selectors.logs import lineages_in
 from recovery.selectors.sampling import candidates, entries_to_feed, sample_of
@@ -48,12 +49,17 @@ def require_auditor(actor: Actor, order: Order) -> None:
             actor.require(Role.AUDITOR, order.workflow)
 
 
+def accept_order(actor: Actor, order: Order) -> None:
+    require_auditor(actor, order)
+    check_order(order)
+    refuse_secrets("the selection", order.workflow, order.run, order.by, order.kind, order.tool)
+
+
 class Making:
     """One export. Read `chunks()` to its end; only then is `contents` complete."""
 
     def __init__(self, actor: Actor, order: Order, progress: Progress = lambda stage, done, total: None) -> None:
-        require_auditor(actor, order)
-        check_order(order)
+        accept_order(actor, order)
         self.with_arguments = actor.sees_arguments and not order.without_arguments
         self.actor, self.order, self.progress = replace(actor, sees_arguments=self.with_arguments), order, progress
         self.sample = sample_of(self.actor, order)
