@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from msgspec import Meta, Struct, convert
 
 from recovery.domain.actions import Outcome
+from recovery.domain.logs.decisions import detail_shown
 from recovery.domain.values import JsonObject
 from recovery.models import Action, Actor, AuditEntry, Comment, Proposal, Run, StoredRecord
 from recovery.selectors.logs import entry_report
@@ -150,4 +151,5 @@ class AuditRow(Struct):
 
     @classmethod
     def of(cls, entry: AuditEntry, actor: Actor) -> Self:
-        return convert(entry_report(entry) | {"workflow": entry.workflow or None}, cls)
+        detail = detail_shown(entry.detail, actor.sees_arguments)
+        return convert(entry_report(entry) | {"workflow": entry.workflow or None, "detail": detail}, cls)

@@ -1,4 +1,7 @@
-"""One run's story, for the API and beside a downloaded recovery log. Arguments appear only if they are asked for."""
+"""One run's story, for the API and beside a downloaded recovery log.
+
+Arguments appear only if they are asked for. So do their digests, against which a reader could test a guess.
+"""
 
 from recovery.domain.actions import Action
 from recovery.domain.approvals import Approval
@@ -48,14 +51,14 @@ def _action(action: Action, with_arguments: bool, for_the_log: bool) -> JsonObje
         "action": action.key,
         "tool": action.plan.tool,
         **({"arguments": action.plan.arguments} if with_arguments else {}),
-        "arguments_digest": action.plan.arguments_digest,
+        "arguments_digest": action.plan.arguments_digest if with_arguments else None,
         "outcome": action.outcome.value,
         "flags": sorted(action.flags),
         "on_a_persons_word": rests_on_a_word(action),
         "attempts": [_attempt(attempt, with_arguments, for_the_log) for attempt in action.attempts],
         "lookups": [_told(record, with_arguments) for record in action.rulings_of(Own.LOOKED_UP)],
         "dispositions": [_told(record, with_arguments) for record in action.rulings_of(Own.DISPOSED)],
-        "approvals": [_approval(approval) for approval in action.approvals],
+        "approvals": [_approval(approval, with_arguments) for approval in action.approvals],
     }
 
 
@@ -75,17 +78,18 @@ def _receipt(receipt: Receipt, with_arguments: bool, for_the_log: bool) -> JsonO
     # In a framework's files the tool's whole result stands as its receipt.
     shown = with_arguments or receipt.record.epoch or receipt.source != Source.WORKER
     value = receipt_shown(receipt, with_arguments=with_arguments) if for_the_log else receipt.value
-    return {"source": receipt.source.value, "digest": receipt.digest, **({"receipt": value} if shown else {})}
+    digest = receipt.digest if with_arguments else None
+    return {"source": receipt.source.value, "digest": digest, **({"receipt": value} if shown else {})}
 
 
-def _approval(approval: Approval) -> JsonObject:
+def _approval(approval: Approval, with_arguments: bool) -> JsonObject:
     answers = {"granted": approval.grant, "denied": approval.denial, "revoked": approval.revocation}
     return {
         "approval": approval.id,
         "status": approval.status.value,
         "requested_at": time_of(approval.request.at if approval.request else None),
         "renews": approval.renews,
-        "arguments_digest": approval.covers and approval.covers.arguments_digest,
+        "arguments_digest": approval.covers.arguments_digest if approval.covers and with_arguments else None,
         "spent_by": approval.spent_by,
         **{
             name: {"by": record["by"], "at": time_of(record.at), "in_the_console": record.origin == "console"}
@@ -97,4 +101,6 @@ def _approval(approval: Approval) -> JsonObject:
 
 def _told(record: Record, with_arguments: bool) -> JsonObject:
     body = {name: value for name, value in record.body.items() if with_arguments or name not in _CONTENT}
+    if body.get("conditions") and not with_arguments:
+        body["conditions"] = {name: {"state": each.get("state")} for name, each in body["conditions"].items()}
     return {"at": time_of(record.at), "record": record.digest, **body}

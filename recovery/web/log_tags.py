@@ -3,6 +3,7 @@
 from django import template
 from django.utils.html import format_html
 
+from recovery.domain.logs.decisions import detail_shown
 from recovery.domain.times import parse_time
 from recovery.domain.trial_policy import is_trial
 from recovery.domain.values import Json, JsonObject
@@ -11,6 +12,7 @@ from recovery.web import words
 register = template.Library()
 register.filter("seconds", words.exact_duration)
 register.filter("is_trial", is_trial)
+register.filter("detail_shown", detail_shown)
 
 
 @register.filter

@@ -15,6 +15,7 @@ from recovery.selectors.drills import statement_for
 from recovery.selectors.runs import view_of
 from recovery.services import (
     accounts,
+    approvals,
     handoff,
     releases,
     retention,
@@ -36,13 +37,20 @@ from tests.support.journals import KEY, Journal, interrupted
 from tests.web.visitors import Visitor
 
 METRICS_TOKEN = "metrics-token-0123456789"
-RUN = "our-order-1042"
+OURS = "our-own"  # In the name of each run.
 ARGUMENTS = {"order_id": "PRIVATE-1042", "amount_cents": 4900}
 EVERYTHING = {"topics": Topic.values, "queues": QueueName.values}
 
 
+def in_doubt(name):
+    journal = interrupted(name).add("fact.observed", name="balance", value="PRIVATE-fact").add("x.note", a="PRIVATE")
+    journal.dispatched("paid", arguments=["PRIVATE-earlier"]).completed("paid", result="PRIVATE-result")
+    journal.dispatched(arguments=ARGUMENTS).add("action.uncertain", action=KEY, error="504 for PRIVATE-1042")
+    return journal.add("run.stopped", reason="TimeoutError: no answer for PRIVATE-1042")
+
+
 class Scene:
-    """Its runs are all of the workflow `refunds`, and each argument holds the word PRIVATE."""
+    """Its runs are all of the workflow `refunds`. Each argument, result, error and fact holds the word PRIVATE."""
 
     def __init__(self, world, receiver_url):
         self.world, self.callers = world, Callers(world)
@@ -57,17 +65,21 @@ class Scene:
 
     def _work(self):
         world = self.world
-        run = world.load(interrupted(RUN).dispatched(arguments=ARGUMENTS))
-        action, maker = run.actions.get(), world.user("maker", Role.OPERATOR).actor
+        run = world.load(in_doubt(f"{OURS}-order-1042"))
+        action, maker = run.actions.get(key=KEY), world.user("maker", Role.OPERATOR).actor
         proposal = world.do(settling.dispose, run, maker, key=KEY, choice=Choice(Disposition.SKIP))
         teamwork.comment(actor=maker, item=action, text="Seen")
-        waiting = world.load(interrupted("waiting").planned(arguments=ARGUMENTS).approval("requested"))
-        granted, by_hand = world.load(interrupted("granted")), world.load(interrupted("by-hand"))
+        waiting = world.load(interrupted(f"{OURS}-waiting").planned(arguments=ARGUMENTS).approval("requested"))
+        approved = world.load(interrupted(f"{OURS}-approved").planned(arguments=ARGUMENTS).approval("requested"))
+        world.do(approvals.grant_approval, approved, world.approver, key=KEY, renew=True)
+        granted, by_hand = world.load(interrupted(f"{OURS}-granted")), world.load(interrupted(f"{OURS}-by-hand"))
         for each in (granted, by_hand):
             world.do(runs.resume, each, objective_applies=True)
         claim = world.do(handoff.claim_by_hand, by_hand)
         self.agent.send("records", Journal("live").started().planned(arguments=ARGUMENTS).raw)
-        file = SimpleUploadedFile("more.jsonl", interrupted("uploaded").dispatched(arguments=ARGUMENTS).text.encode())
+        file = SimpleUploadedFile(
+            "more.jsonl", interrupted(f"{OURS}-uploaded").dispatched(arguments=ARGUMENTS).text.encode()
+        )
         upload = upload_queue.queue_upload(actor=world.operator, files=[file], choices=Choices(), only_draft=True)
         upload_queue.import_upload(upload.pk)
         return {
@@ -111,7 +123,7 @@ class Scene:
             "outsider": world.user("outsider", *both, Role.AUDITOR, workflows=["payroll"]).actor,
             "deactivated": world.user("deactivated", *Role).actor,
         }
-        narrowed = self.callers.person(world.user("everywhere", *both, Role.AUDITOR).actor, workflows=["payroll"])
+        narrowed = self.callers.person(world.user("everywhere", *Role).actor, workflows=["payroll"])
         bearers = {
             "worker token": self.agent,
             "another workflow's worker token": self.callers.new_worker(workflows=["payroll"]),
@@ -140,13 +152,13 @@ class Scene:
         path = re.sub("<.+?>", lambda _: str(self.rows[route.row or first]), pattern.replace("<int:number>", "1"))
         return f"/{path}?{route.query}".removesuffix("?")
 
-    def request(self, client, method, pattern):
+    def request(self, client, method, pattern, **headers):
         sends = TABLE[pattern].sends
         sends = sends(self) if callable(sends) else sends
         if method == "GET" and pattern in PAGES and TABLE[pattern].logged:  # As if the form had been sent this way.
-            return client.get(self.address(pattern), None if TABLE[pattern].query else sends)
+            return client.get(self.address(pattern), None if TABLE[pattern].query else sends, headers=headers)
         if method != "POST":
-            return client.generic(method, self.address(pattern))
+            return client.generic(method, self.address(pattern), headers=headers)
         if pattern.startswith("api/"):
             return client.post(self.address(pattern), json.dumps(sends), "application/json")
         return client.post(self.address(pattern), sends)

@@ -3,16 +3,19 @@
 import copy
 import re
 from contextlib import contextmanager
+from itertools import product
 
 import pytest
 from django.db import connection, transaction
 from django.urls import get_resolver
 
 from console.health import PROBES
+from recovery.domain.values import digest
 from recovery.models import AuditEntry, Role
+from recovery.web.queues import QUEUES
 from tests.access import routes
 from tests.access.routes import ANYONE, PEOPLE, TABLE
-from tests.access.scene import RUN, text_of
+from tests.access.scene import ARGUMENTS, OURS, text_of
 from tests.web.visitors import Visitor
 
 SEE_ARGUMENTS = routes.OPERATOR | routes.APPROVER | routes.AGENT
@@ -56,13 +59,13 @@ def undone(client):
     client.cookies = cookies
 
 
-def faults_of(scene, pattern, method, name, signs_by, client):
+def faults_of(scene, pattern, method, name, signs_by, client, **headers):
     route, is_page = TABLE[pattern], pattern in routes.PAGES
     allowed = {"GET": route.get, "POST": route.post}.get(method, set())
     may = allowed == ANYONE or (name in allowed and not (is_page and signs_by != "session"))
     with undone(client) as written:
         newest = AuditEntry.objects.latest("pk")
-        response = scene.request(client, method, pattern)
+        response = scene.request(client, method, pattern, **headers)
         status, text = response.status_code, text_of(response)
         refusals = AuditEntry.objects.filter(pk__gt=newest.pk, refused=True).count() if written else 0
     let_in = status not in (401, 403, 404, 405) and not response.get("Location", "").startswith("/login/?next=")
@@ -75,9 +78,14 @@ def faults_of(scene, pattern, method, name, signs_by, client):
         f"writes to {sorted(written)}": written if method == "GET" else not may and written - THE_LOG,
         "is not logged": route.logged and method == "POST" and status == 403 and name in PEOPLE and not refusals,
         "sees arguments": "PRIVATE" in text and name not in SEE_ARGUMENTS,
-        "sees another workflow's run": RUN in text and name in STRANGERS,
+        "sees their digest": digest(ARGUMENTS) in text and name not in SEE_ARGUMENTS,
+        "sees another workflow's run": OURS in text and name in STRANGERS,
     }
-    return [f"{method} /{pattern} as {name} by {signs_by}: {status}, {what}" for what, found in checks.items() if found]
+    return [
+        f"{method} {scene.address(pattern)} as {name} by {signs_by}: {status}, {what}"
+        for what, found in checks.items()
+        if found
+    ]
 
 
 @pytest.mark.slow
@@ -87,8 +95,20 @@ def test_each_route_lets_in_only_whom_the_table_names_and_no_get_changes_anythin
     assert {name for name, _, _ in cast} == ANYONE
     walk = [(pattern, method, *caller) for pattern in GROUPS[group] for method in ("GET", "POST") for caller in cast]
     everyone = ("operator", "session", Visitor(scene.world.user("all", *Role).actor).client)
-    walk += [(pattern, method, *everyone) for pattern in GROUPS[group] for method in ("PUT", "DELETE")]
+    walk += [(pattern, method, *everyone) for pattern in GROUPS[group] for method in ("PUT", "PATCH", "DELETE")]
     faults = [fault for step in walk for fault in faults_of(scene, *step)]
+    assert not faults, "\n".join(faults)
+
+
+@pytest.mark.slow
+def test_every_queue_and_every_fragment_keeps_to_the_table_too(scene):
+    cast = [caller for caller in scene.cast() if caller[1] == "session"]
+    fragment = {"HX-Request": "true", "HX-Target": "item"}
+    pages = [pattern for pattern, route in routes.PAGES.items() if route.get and not route.logged]
+    faults = [f for page in pages for caller in cast for f in faults_of(scene, page, "GET", *caller, **fragment)]
+    for queue, caller, headers in product(QUEUES, cast, ({}, fragment)):
+        scene.rows["queues"] = queue
+        faults += faults_of(scene, "queues/<slug:name>/", "GET", *caller, **headers)
     assert not faults, "\n".join(faults)
 
 

@@ -51,13 +51,13 @@ def test_it_quotes_no_content_and_arguments_only_to_those_allowed(world):
     run = recovered(world)
     hidden, shown = (log_of(run, allowed) for allowed in (False, True))
     for log in (hidden, shown):
-        del log["runs"]
         assert not any(text in json.dumps(log) for text in ("private words", "Source text", "Dear customer"))
     assert ("Zebedee" in json.dumps(hidden), "Zebedee" in json.dumps(shown)) == (False, True)
     records = [each.record for each in run.records.all()]
-    digests = {each[:20] for r in records for each in (r.digest, r.arguments_digest, r.receipt_digest) if each}
+    digests = {each[:20] for r in records for each in (r.arguments_digest, r.receipt_digest) if each}
     assert not [each for each in digests if each in json.dumps(hidden)]
-    assert "Zebedee" not in json.dumps(log_of(run))
+    del hidden["runs"]  # The API's account of each run names records by their digests.
+    assert not [r.digest for r in records if r.digest[:20] in json.dumps(hidden)]
 
 
 def test_a_failed_claim_keeps_the_test_that_failed_it(world):

@@ -22,6 +22,11 @@ def without_digests(detail: JsonObject) -> JsonObject:
     return {name: value for name, value in detail.items() if name not in _DIGESTS}
 
 
+def detail_shown(detail: JsonObject, with_arguments: bool) -> JsonObject:
+    """A reader could test a guess at the arguments against a digest."""
+    return detail if with_arguments else without_digests(detail)
+
+
 def accepted_risk(kind: str, refused: bool, detail: JsonObject) -> str | None:
     """A proposal accepts nothing until it is seconded."""
     accepted = not refused and (kind == "proposal.seconded" or detail.get("self_approved"))
@@ -38,7 +43,7 @@ def decisions(entries: Sequence[JsonObject], *, with_digests: bool = False) -> I
             "second_person": _second_person(answers.get(detail["proposal"])) if proposes else None,
             "self_approved": bool(detail.get("self_approved")) and not entry["refused"],
             "accepted_risk": accepted_risk(entry["kind"], entry["refused"], detail),
-            "detail": detail if with_digests else without_digests(detail),
+            "detail": detail_shown(detail, with_digests),
         }
 
 
