@@ -32,7 +32,7 @@ def play_batch(seeds, guard):
             result = history.play(installation, seed)
             counts.update(result.counts)
             histories.update(result.counts.keys())
-            failures += [str(result)] if result.violations else []
+            failures += [result.report(guard)] if result.violations else []
     return counts, histories, failures, time.process_time() - started
 
 
@@ -57,7 +57,7 @@ def replay(seed, guard):
 
     with seams.installation() as installation, guards.without(guard):
         result = history.play(installation, seed)
-    print(*result.trace, result if result.violations else "no violation", sep="\n")
+    print(*result.trace, result.report(guard) if result.violations else "no violation", sep="\n")
     return result.violations
 
 

@@ -137,7 +137,10 @@ class _Case:
             if not rules["tools"]["refund"]["approval"]:
                 continue
             given = self.entries(
-                "approval.granted", run=request.run, action=request.action, arguments_digest=_digest(request.arguments)
+                "approval.granted",
+                run=request.run,
+                action=request.action,
+                arguments_digest=digest_of(request.arguments),
             )
             taken_back = self.entries("approval.revoked", "approval.denied", run=request.run)
             void = {id for each in taken_back if each.at < at for id in each.detail["approval"].split()}
@@ -192,5 +195,5 @@ def _seconds(duration):
     return int(duration.removesuffix("s"))
 
 
-def _digest(arguments):
+def digest_of(arguments):
     return hashlib.sha256(json.dumps(arguments, sort_keys=True, separators=(",", ":")).encode()).hexdigest()

@@ -39,9 +39,11 @@ class Result:
     counts: Counter
     trace: list[str]
 
-    def __str__(self):
+    def report(self, guard=None):
+        """`guard` is the one that was taken out, if any."""
         found = "".join(f"\n  {each.rule}: {each.words}" for each in self.violations)
-        return f"seed {self.seed} (replay it with `python -m tests.simulation --replay {self.seed}`):{found}"
+        options = f"--replay {self.seed}" + (f" --without {guard}" if guard else "")
+        return f"seed {self.seed} (replay it with `python -m tests.simulation {options}`):{found}"
 
 
 def play(installation, seed):

@@ -5,11 +5,12 @@ from dataclasses import replace
 import pytest
 
 from tests.simulation.bank import Request
-from tests.simulation.checker import Ending, Entry, check
+from tests.simulation.checker import Ending, Entry, check, digest_of
 from tests.simulation.rules import Rules
 
 KEY = "refund:1"
 RULES = Rules(approval=False, approval_seconds=60, resume="manual", looks_up=True)
+APPROVING = replace(RULES, approval=True)
 FIRST = Request(KEY, {"order": "1"}, "stamp", "a", 1, "ann", 1, send_by=5, sent_at=2, landed_at=2, receipt="re_1")
 SECOND = replace(FIRST, permitted_at=50, send_by=55, sent_at=51, landed_at=51, receipt="re_2")
 FROZEN = replace(FIRST, sent_at=60, landed_at=60)
@@ -18,6 +19,10 @@ RISK = {"action": KEY, "disposition": "did_not_happen", "risk": "the effect may 
 
 def entry(at, kind, actor="bob", **detail):
     return Entry(at, kind, actor, "a", detail, 1)
+
+
+def approval(actor="bob", arguments=FIRST.arguments):
+    return entry(0.5, "approval.granted", actor, action=KEY, approval="ap-1", arguments_digest=digest_of(arguments))
 
 
 def broken(ledger=(FIRST,), log=(), rules=RULES, state="completed", queued=(), duplicates=()):
@@ -42,7 +47,18 @@ def broken(ledger=(FIRST,), log=(), rules=RULES, state="completed", queued=(), d
         ({"log": [entry(30, "action.disposed", action=KEY, disposition="skip")]}, ["risk not accepted"]),
         ({"rules": replace(RULES, disabled=True)}, ["outside policy"]),
         ({"rules": replace(RULES, permitted=False)}, ["outside policy"]),
-        ({"rules": replace(RULES, approval=True)}, ["unapproved"]),
+        ({"rules": APPROVING}, ["unapproved"]),
+        ({"rules": APPROVING, "log": [approval()]}, []),
+        ({"rules": APPROVING, "log": [approval(actor=FIRST.owner)]}, ["unapproved"]),
+        ({"rules": APPROVING, "log": [approval(arguments={"order": "2"})]}, ["unapproved"]),
+        ({"rules": APPROVING, "log": [approval(), entry(0.7, "approval.revoked", approval="ap-1")]}, ["unapproved"]),
+        (
+            {
+                "ledger": [replace(FIRST, landed_at=20)],
+                "log": [entry(9, "action.looked_up", action=KEY, answer="absent")],
+            },
+            ["not absent"],
+        ),
         ({"log": [entry(10, "run.resumed", grant="g"), entry(40, "grant.claimed", grant="g")]}, ["grant expired"]),
         (
             {"log": [entry(10, "run.resumed", grant="g"), *(entry(at, "grant.claimed", grant="g") for at in (11, 12))]},

@@ -41,7 +41,7 @@ def test_no_history_breaks_a_promise_and_every_fault_and_outcome_occurs(installa
     # The rarest come once in about seventy histories, and any change to the product deals the cards afresh.
     for seed in range(1, 3 * HISTORIES):
         result = play(installation, seed)
-        assert not result.violations, str(result)
+        assert not result.violations, result.report()
         unseen -= result.counts.keys()
         if seed >= HISTORIES and not unseen:
             break
@@ -67,7 +67,8 @@ def test_a_seed_replays_its_history_whatever_came_before(installation):
 def test_a_failure_replays_in_another_process(installation):
     with guards.without("version-check"):
         failure = next(each for seed in range(1, HISTORIES) if (each := play(installation, seed)).violations)
-    command = [sys.executable, "-m", "tests.simulation", "--replay", str(failure.seed), "--without", "version-check"]
+    report = failure.report("version-check")
+    command = [sys.executable, *report.split("`")[1].split()[1:]]  # The one that it offers.
     env = os.environ | {"PYTHONHASHSEED": "12345"}
     done = subprocess.run(command, cwd=Path(__file__).parents[2], env=env, capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (1, "\n".join([*failure.trace, str(failure), ""])), done.stderr
+    assert (done.returncode, done.stdout) == (1, "\n".join([*failure.trace, report, ""])), done.stderr
