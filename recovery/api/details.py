@@ -18,9 +18,9 @@ from recovery.domain.grants import GrantKind, GrantStatus
 from recovery.domain.handoff import deferred_items
 from recovery.domain.history import damage_of, rivals_at
 from recovery.domain.quotes import reason_shown
-from recovery.domain.recovery_log import run_story
 from recovery.domain.report import run_report, run_warnings
 from recovery.domain.runs import State
+from recovery.domain.stories import run_story
 from recovery.domain.values import JsonObject
 from recovery.models import Actor, Proposal
 from recovery.selectors.queues import proposals_visible_to

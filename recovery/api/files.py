@@ -22,7 +22,7 @@ from recovery.readers.scratch import scratch_folder
 from recovery.readers.text import decode
 from recovery.selectors import pages
 from recovery.selectors.policy import current_policy
-from recovery.services import exports
+from recovery.services import downloads
 from recovery.services.imports import RUNS_NAMED, FileReport, ImportReport, import_paths, require_importer
 from recovery.services.policy import apply_policy
 from recovery.services.upload_parts import pieces_of, write_files
@@ -157,7 +157,7 @@ class DecisionFile(PersonEndpoint):
     def get(self, request: Request, grant: str) -> HttpResponse:
         """A script for a framework's run, and JSON for a journal's."""
         claim = get_object_or_404(pages.claims_visible_to(self.actor), grant=grant)
-        return _attachment(exports.decision_file(actor=self.actor, claim=claim))
+        return _attachment(downloads.decision_file(actor=self.actor, claim=claim))
 
 
 class RecoveryLog(PersonEndpoint):
@@ -170,9 +170,9 @@ class RecoveryLog(PersonEndpoint):
     )
     def post(self, request: Request, id: int) -> HttpResponse:
         """A POST, because the export is itself logged."""
-        return _attachment(exports.export_recovery_log(actor=self.actor, run=self.run(id)))
+        return _attachment(downloads.export_recovery_log(actor=self.actor, run=self.run(id)))
 
 
-def _attachment(download: exports.Download) -> HttpResponse:
+def _attachment(download: downloads.Download) -> HttpResponse:
     headers = {"Content-Disposition": content_disposition_header(as_attachment=True, filename=download.name)}
     return HttpResponse(download.content, content_type=download.content_type, headers=headers)

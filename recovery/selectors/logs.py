@@ -8,7 +8,7 @@ from django.db.models import Min, QuerySet
 from recovery.domain.assessment import Assessment
 from recovery.domain.logs.document import log_document
 from recovery.domain.logs.lineage import Lineage
-from recovery.domain.recovery_log import run_story
+from recovery.domain.stories import run_story
 from recovery.domain.times import format_time
 from recovery.domain.values import JsonObject
 from recovery.models import Actor, AuditEntry, Export, Role, Run

@@ -14,7 +14,6 @@ from recovery.selectors.policy import current_policy
 from recovery.selectors.runs import workflows_behind
 from recovery.services import setbacks
 from recovery.services.locks import retry_on_deadlock
-from recovery.services.rebuilding import rebuild as rebuild
 from recovery.services.store import Store
 
 RUNS_PER_TRANSACTION = 100

@@ -11,7 +11,7 @@ from django.utils.http import content_disposition_header
 
 from recovery.domain.errors import BadInput, Refused
 from recovery.models import Actor, Role, User
-from recovery.services.exports import Download
+from recovery.services.downloads import Download
 
 PAGE_SIZE = 50
 MAX_DIGITS = 12

@@ -16,7 +16,7 @@ from recovery.domain.attempts import Disposition
 from recovery.domain.dispositions import Choice
 from recovery.models import Run
 from recovery.selectors.runs import view_of
-from recovery.services import approvals, exports, handoff, imports, runs, settling
+from recovery.services import approvals, downloads, handoff, imports, runs, settling
 from tests.support.processes import PATIENCE_SECONDS
 from tests.support.world import World
 
@@ -80,7 +80,7 @@ def rule_that_it_did_not_happen(world, run, key):
 def hand_off(world, run):
     world.do(settling.attest, run, checks=list(world.blockers(run)))
     world.do(runs.resume, run, objective_applies=True)
-    download = exports.decision_file(actor=world.operator, claim=world.do(handoff.claim_by_hand, run))
+    download = downloads.decision_file(actor=world.operator, claim=world.do(handoff.claim_by_hand, run))
     path = world.folder / download.name
     path.write_bytes(download.content)
     return path

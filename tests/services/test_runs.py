@@ -5,7 +5,7 @@ import pytest
 from recovery.domain.attempts import Disposition
 from recovery.domain.dispositions import Choice
 from recovery.domain.errors import BadInput, Refused
-from recovery.services import exports, handoff, runs, settling
+from recovery.services import downloads, handoff, runs, settling
 from tests.support.journals import KEY, LATER, Journal, interrupted
 
 
@@ -58,7 +58,7 @@ def test_an_expired_grant_returns_the_run_to_the_queue(world, run):
 
 def test_a_claim_hands_the_run_off_until_its_next_epoch_is_imported(world, run, journal):
     resume(world, run)
-    download = exports.decision_file(actor=world.operator, claim=claim(world, run))
+    download = downloads.decision_file(actor=world.operator, claim=claim(world, run))
     decision = json.loads(download.content)
     assert [(each["action"], each["instruction"]) for each in decision["actions"]] == [(KEY, "do")]
     assert (decision["permissions"], decision["first_record"]["epoch"]) == (["payments.refund"], 2)
@@ -105,7 +105,7 @@ def test_taking_a_hand_off_back_leaves_a_doubt(world, run):
     claimed = claim(world, run)
     world.do(runs.stop, run)
     with pytest.raises(Refused, match="void"):
-        exports.decision_file(actor=world.operator, claim=claimed)
+        downloads.decision_file(actor=world.operator, claim=claimed)
     assert world.blockers(run) == {"effects": "unknown"}
     with pytest.raises(Refused, match="may have been applied"):
         world.do(runs.new_run, run)
@@ -165,8 +165,8 @@ def test_the_log_is_for_auditors_and_shows_arguments_only_to_those_allowed(world
     world.do(settling.dispose, run, key=KEY, choice=Choice(Disposition.HAPPENED, "re_1", {"amount_cents": 4900}))
     world.do(runs.new_run, run)
     with pytest.raises(Refused, match="auditor role"):
-        exports.export_recovery_log(actor=world.operator, run=run)
-    content = exports.export_recovery_log(actor=world.auditor, run=run).content
+        downloads.export_recovery_log(actor=world.operator, run=run)
+    content = downloads.export_recovery_log(actor=world.auditor, run=run).content
     log = json.loads(content)
     assert b"amount_cents" not in content
     assert [each["run"] for each in log["runs"]] == ["order-1042", "order-1042-2"]
@@ -178,7 +178,7 @@ def test_the_log_is_for_auditors_and_shows_arguments_only_to_those_allowed(world
         ("log.exported", False),
     ]
     allowed = world.user("cleared", "auditor", sees_arguments=True).actor
-    assert b"amount_cents" in exports.export_recovery_log(actor=allowed, run=run).content
+    assert b"amount_cents" in downloads.export_recovery_log(actor=allowed, run=run).content
 
 
 def test_a_secret_that_is_supplied_at_a_claim_is_compared_and_not_stored(world):

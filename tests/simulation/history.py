@@ -12,7 +12,7 @@ from django.test import override_settings
 from recovery import tasks
 from recovery.models import AuditEntry, Run
 from recovery.selectors import queues
-from recovery.services import policy, sweeping
+from recovery.services import policy, rebuilding
 from recovery.services.accounts import COMMAND_LINE
 from recovery.services.checking import check_log
 from tests.simulation import checker, seams
@@ -84,7 +84,7 @@ class History:
             if world.strikes("policy changes", 0.2):
                 world.later(world.random.uniform(1, 8) * world.random.choice([1, 1, 6]), self._change_policy)
         self.scheduler.run(STORM_SECONDS, until=lambda: self.finished)
-        for _, differences in sweeping.rebuild():
+        for _, differences in rebuilding.rebuild():
             for difference in differences:
                 world.note("error", f"rebuild: {difference}")
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 from recovery.models import AuditEntry, Role, Run, User
 from recovery.selectors import queues
 from recovery.selectors.runs import view_of
-from recovery.services import accounts, draining, imports, policy, sweeping
+from recovery.services import accounts, draining, imports, policy, rebuilding, sweeping
 from tests.support.journals import KEY, policy_text
 
 PASSWORD = "correct horse battery"
@@ -97,4 +97,4 @@ class World:
             draining.drain(name)
 
     def differences(self):
-        return [difference for _, differences in sweeping.rebuild() for difference in differences]
+        return [difference for _, differences in rebuilding.rebuild() for difference in differences]

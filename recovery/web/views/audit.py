@@ -17,9 +17,9 @@ from recovery.selectors.entries import kinds_of_entry
 from recovery.selectors.logs import exports_of, lineage_of, runs_audited_by
 from recovery.selectors.sampling import chosen_entries, unacknowledged_duplicates
 from recovery.selectors.sealed_log import log_status
+from recovery.services.downloads import Download, head_to_keep
 from recovery.services.exporting import jobs
 from recovery.services.exporting.making import CONTENT_TYPES
-from recovery.services.exports import Download, head_to_keep
 from recovery.web.audit_forms import VIEWS, EntryFilter, ExportForm
 from recovery.web.http import Context, actor_of, attachment, fragment_wanted, page_of, require_anywhere, status_of
 

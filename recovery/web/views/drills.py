@@ -13,7 +13,7 @@ from recovery.models import Actor, Drill, Run
 from recovery.selectors.drills import drills_visible_to, later_failure, statement_for, why_not_sign
 from recovery.selectors.policy import current_policy
 from recovery.selectors.runs import runs_visible_to
-from recovery.services.exports import Download
+from recovery.services.downloads import Download
 from recovery.services.releases import sign_release
 from recovery.web.http import Context, actor_of, attachment, page_of, status_of
 from recovery.web.panes.drill import beside, matrix, trial_rows

@@ -11,7 +11,7 @@ from recovery.domain.errors import Refused
 from recovery.models import Run
 from recovery.selectors.pages import claims_visible_to
 from recovery.selectors.runs import runs_visible_to, view_of
-from recovery.services import exports, handoff, probes, runs, settling
+from recovery.services import downloads, handoff, probes, runs, settling
 from recovery.web.http import actor_of, attachment
 from recovery.web.items import Done, Item, Post
 from recovery.web.panes.run import pane
@@ -90,7 +90,7 @@ def claim(post: Post[Run]) -> Done:
 
 @RUN.decision
 def export(post: Post[Run]) -> HttpResponse:
-    return attachment(exports.export_recovery_log(actor=post.actor, run=post.row))
+    return attachment(downloads.export_recovery_log(actor=post.actor, run=post.row))
 
 
 @require_safe
@@ -98,6 +98,8 @@ def export(post: Post[Run]) -> HttpResponse:
 def decision_file(request: HttpRequest, pk: int) -> HttpResponse:
     actor = actor_of(request)
     try:
-        return attachment(exports.decision_file(actor=actor, claim=get_object_or_404(claims_visible_to(actor), pk=pk)))
+        return attachment(
+            downloads.decision_file(actor=actor, claim=get_object_or_404(claims_visible_to(actor), pk=pk))
+        )
     except Refused as refusal:
         raise PermissionDenied(refusal.reason) from None

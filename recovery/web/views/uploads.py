@@ -12,7 +12,7 @@ from recovery.models import Role
 from recovery.readers import limits
 from recovery.selectors.imports import runs_of, uploads_of
 from recovery.services import upload_queue
-from recovery.services.exports import Download
+from recovery.services.downloads import Download
 from recovery.web.http import Context, actor_of, attachment, fragment_wanted, require_anywhere, status_of
 from recovery.web.import_forms import UploadForm
 

@@ -1,4 +1,4 @@
-"""Downloads."""
+"""Small files that are made at once: a recovery log, a signed head, a decision file."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,7 @@ from recovery.models import Actor, Claim, Role, Run
 from recovery.selectors.logs import recovery_log
 from recovery.selectors.runs import view_of
 from recovery.services import audit
+from recovery.services.bundles import EXPORTED
 from recovery.services.deciding import refuse_if
 from recovery.services.exporting.making import require_auditor
 from recovery.services.sealing import seal_all
@@ -28,9 +29,9 @@ class Download:
 
 
 def export_recovery_log(*, actor: Actor, run: Run) -> Download:
-    with audit.refusals_logged("log.exported", actor, {}, run=run):
+    with audit.refusals_logged(EXPORTED, actor, {}, run=run):
         actor.require(Role.AUDITOR, run.workflow)
-        audit.record("log.exported", actor, {"with_arguments": actor.sees_arguments}, run=run)
+        audit.record(EXPORTED, actor, {"with_arguments": actor.sees_arguments}, run=run)
     log = recovery_log(run, with_arguments=actor.sees_arguments)
     return Download(f"recovery-log-{_slug(run)}.json", "application/json", _pretty(log))
 
@@ -38,7 +39,7 @@ def export_recovery_log(*, actor: Actor, run: Run) -> Download:
 def head_to_keep(*, actor: Actor) -> Download:
     """The console remembers that it gave this head out, so that every later bundle proves that it extends it."""
     require_auditor(actor, Order())
-    audit.record("log.exported", actor, {"format": "head"})
+    audit.record(EXPORTED, actor, {"format": "head"})
     head = seal_all().head
     give_out(head)
     return Download(f"head-{head.size}.txt", "text/plain; charset=utf-8", head.note.encode())
