@@ -48,6 +48,11 @@ def digest(value: Json) -> str:
     return hashlib.sha256(canonical(value)).hexdigest()
 
 
+def hash_of_secret(secret: str) -> str:
+    """For one that was drawn at random: there is nothing to guess, so a fast hash is enough."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
 def same(left: Json, right: Json) -> bool:
     """Equal as JSON values. Python's `==` would take `true` for `1`."""
     return canonical(left) == canonical(right)

@@ -1,6 +1,5 @@
 """Users, their roles and passwords, and the first admin."""
 
-import hashlib
 import secrets
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from django.db.models import F
 
 from recovery.domain import fields
 from recovery.domain.errors import BadInput, Refused
-from recovery.domain.values import JsonObject, digest
+from recovery.domain.values import JsonObject, digest, hash_of_secret
 from recovery.models import Action, Actor, Role, Run, SetupLink, User
 from recovery.models.accounts import ALL_WORKFLOWS
 from recovery.readers.redaction import refuse_secrets
@@ -202,10 +201,6 @@ def _has_admin() -> bool:
     return User.objects.filter(is_active=True, roles__role=Role.ADMIN).exists()
 
 
-def _hash(token: str) -> str:
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
-
-
 @transaction.atomic
 def setup_token() -> str | None:
     """A new one-time token that creates the first admin, or None if there is one. Earlier tokens stop working."""
@@ -213,18 +208,18 @@ def setup_token() -> str | None:
     if _has_admin():
         return None
     token = secrets.token_urlsafe(24)
-    SetupLink.objects.create(token_hash=_hash(token))
+    SetupLink.objects.create(token_hash=hash_of_secret(token))
     return token
 
 
 def is_setup_token(token: str) -> bool:
-    return SetupLink.objects.filter(token_hash=_hash(token)).exists() and not _has_admin()
+    return SetupLink.objects.filter(token_hash=hash_of_secret(token)).exists() and not _has_admin()
 
 
 @transaction.atomic
 def create_first_admin(*, token: str, name: str, password: str, email: str = "", works_alone: bool = False) -> User:
     """Someone who works alone gets every role, and needs no second person unless a workflow's policy asks for one."""
-    if _has_admin() or not SetupLink.objects.filter(token_hash=_hash(token)).delete()[0]:
+    if _has_admin() or not SetupLink.objects.filter(token_hash=hash_of_secret(token)).delete()[0]:
         raise Refused("link_used", "This link has been used, or a newer one has replaced it.")
     roles = list(Role) if works_alone else [Role.ADMIN]
     user = add_user(

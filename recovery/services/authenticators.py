@@ -1,7 +1,6 @@
 """A local account's second step: codes from an authenticator app (RFC 6238), and recovery codes."""
 
 import base64
-import hashlib
 import secrets
 from contextlib import suppress
 
@@ -14,6 +13,7 @@ from django.utils import timezone
 from django.utils.crypto import constant_time_compare, salted_hmac
 
 from recovery.domain.errors import BadInput, Refused
+from recovery.domain.values import hash_of_secret
 from recovery.models import Actor, Authenticator, User
 from recovery.services import audit
 from recovery.services.accounts import end_sessions, locked_user, require_local
@@ -23,7 +23,7 @@ STEP_SECONDS = 30
 DIGITS = 6
 SECRET_BYTES = 20
 RECOVERY_CODES = 10
-RECOVERY_CODE_BYTES = 10  # Too many to guess, so a fast hash is enough.
+RECOVERY_CODE_BYTES = 10
 OFFER_SECONDS = 3600
 
 
@@ -59,8 +59,8 @@ def spend_code(user: User, typed: str) -> str:
     code = _tidy(typed)
     if not (held := Authenticator.objects.select_for_update().filter(user=user).first()):
         raise Refused("wrong_code", "This account has no authenticator.")
-    if _hash(code) in held.recovery_hashes:
-        held.recovery_hashes.remove(_hash(code))
+    if hash_of_secret(code) in held.recovery_hashes:
+        held.recovery_hashes.remove(hash_of_secret(code))
         held.save()
         return "recovery code"
     try:
@@ -102,7 +102,7 @@ def reset(*, actor: Actor, name: str) -> User:
 
 def _issue_codes(held: Authenticator) -> list[str]:
     codes = [base64.b32encode(secrets.token_bytes(RECOVERY_CODE_BYTES)).decode().lower() for _ in range(RECOVERY_CODES)]
-    held.recovery_hashes = [_hash(code) for code in codes]
+    held.recovery_hashes = [hash_of_secret(code) for code in codes]
     held.save()
     return ["-".join(code[start : start + 4] for start in range(0, len(code), 4)) for code in codes]
 
@@ -131,7 +131,3 @@ def _cipher(user: User) -> Fernet:
 
 def _tidy(typed: str) -> str:
     return "".join(typed.replace("-", " ").lower().split())
-
-
-def _hash(code: str) -> str:
-    return hashlib.sha256(code.encode(errors="replace")).hexdigest()

@@ -21,9 +21,10 @@ from recovery.readers.framework_files import found_records
 from recovery.readers.redaction import mask_error
 from recovery.readers.surveying import survey
 from recovery.selectors.policy import current_policy
-from recovery.services import import_jobs
-from recovery.services.import_jobs import Lease, LeaseLost, choices_of, encoded, leased, summary_of
+from recovery.services import import_jobs, leases
+from recovery.services.import_jobs import choices_of, encoded, summary_of
 from recovery.services.imports import ImportReport, Stage, importing
+from recovery.services.leases import Lease, LeaseLost, leased
 from recovery.services.sources import database_url, permitted_folder
 from recovery.services.watching import SourceWatch
 
@@ -31,7 +32,7 @@ logger = logging.getLogger(__name__)
 
 
 def wake_due_sources() -> list[int]:
-    return import_jobs.wake_due(Source, "poll_source")
+    return leases.wake_due(Source, "poll_source")
 
 
 def poll_source(pk: int) -> None:

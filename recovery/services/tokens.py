@@ -1,6 +1,5 @@
 """Making, recognising and revoking tokens. Only a hash of each is kept."""
 
-import hashlib
 import re
 import secrets
 from collections.abc import Sequence
@@ -13,6 +12,7 @@ from recovery.domain import fields
 from recovery.domain.errors import BadInput, Refused
 from recovery.domain.times import format_time
 from recovery.domain.trial_policy import is_trial
+from recovery.domain.values import hash_of_secret
 from recovery.models import Actor, Drill, Role, Token, User
 from recovery.models.statements import fetch
 from recovery.readers.redaction import refuse_secrets
@@ -52,7 +52,7 @@ def add_token(
         token = Token.objects.create(
             name=name,
             kind=kind,
-            secret_hash=_hash(secret),
+            secret_hash=hash_of_secret(secret),
             workflows=scope,
             user=person,
             created_by=actor.name,
@@ -68,7 +68,7 @@ def add_drill_token(drill: Drill, name: str, kind: Token.Kind, expires_at: datet
     drill.tokens.create(
         name=name,
         kind=kind,
-        secret_hash=_hash(secret),
+        secret_hash=hash_of_secret(secret),
         workflows=[workflow] if workflow else [],
         created_by=drill.opened_by,
         expires_at=expires_at,
@@ -98,7 +98,7 @@ def list_tokens(*, actor: Actor) -> QuerySet[Token]:
 
 def recognise(secret: str) -> Token:
     """The active token with this secret."""
-    token = next(iter(fetch(Token, "secret_hash = {}", _hash(secret))), None)
+    token = next(iter(fetch(Token, "secret_hash = {}", hash_of_secret(secret))), None)
     if not token:
         raise Refused("unauthenticated", "This console has no such token.")
     if token.status != "active":
@@ -122,11 +122,6 @@ def _person(kind: Token.Kind, user: str, name: str) -> User | None:
     if not person:
         raise BadInput(f"there is no active user named {wanted}; name the user for whom the token acts")
     return person
-
-
-def _hash(secret: str) -> str:
-    """A fast hash is enough: the secret is random, so there is nothing to guess."""
-    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def _record(kind: str, actor: Actor, token: Token) -> None:

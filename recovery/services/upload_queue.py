@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from django.core.files.uploadedfile import UploadedFile
-from django.db import InterfaceError, OperationalError, transaction
+from django.db import transaction
 from django.utils import timezone
 
 from recovery.domain.errors import BadInput, Refused
@@ -17,9 +17,11 @@ from recovery.readers import limits
 from recovery.readers.choices import Choices
 from recovery.readers.scratch import scratch_folder
 from recovery.selectors.imports import needing_a_person, stored_among
-from recovery.services import import_jobs, upload_parts
-from recovery.services.import_jobs import Lease, LeaseLost, choices_of, encoded, leased, summary_of
+from recovery.services import import_jobs, leases, upload_parts
+from recovery.services.import_jobs import choices_of, encoded, summary_of
 from recovery.services.imports import importing, require_importer
+from recovery.services.leases import Lease, LeaseLost, leased
+from recovery.services.setbacks import DATABASE_AWAY
 from recovery.services.waking import wake
 
 MAX_TRIES = 3
@@ -49,7 +51,7 @@ def queue_upload(
     upload.save()
     upload_parts.put(upload, upload_parts.pieces_of(files))
     upload.due_at = timezone.now()
-    upload.woken_until = upload.due_at + import_jobs.MESSAGE_LIFE
+    upload.woken_until = upload.due_at + leases.MESSAGE_LIFE
     upload.save(update_fields=["due_at", "woken_until"])
     wake("import_upload", upload.pk)
     return upload
@@ -62,7 +64,7 @@ def wake_due_uploads() -> list[int]:
         with transaction.atomic():
             upload_parts.erase(upload)
             upload.delete()
-    return import_jobs.wake_due(Upload, "import_upload")
+    return leases.wake_due(Upload, "import_upload")
 
 
 def import_upload(pk: int) -> None:
@@ -82,7 +84,7 @@ def import_upload(pk: int) -> None:
         except LeaseLost:
             raise
         except Exception as error:
-            if isinstance(error, OperationalError | InterfaceError) and lease.job.tries + 1 < MAX_TRIES:
+            if isinstance(error, DATABASE_AWAY) and lease.job.tries + 1 < MAX_TRIES:
                 raise  # The database may come back, so the files are kept for another try.
             logger.exception("upload %d could not be imported", pk)
             results = {"error": import_jobs.UNEXPECTED}

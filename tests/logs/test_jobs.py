@@ -11,7 +11,7 @@ from recovery.models import AuditEntry, Export, ExportPart, RoleAssignment, User
 from recovery.selectors.sampling import chosen_entries
 from recovery.services import runs
 from recovery.services.exporting import jobs
-from recovery.services.import_jobs import Lease
+from recovery.services.leases import Lease
 from tests.api.callers import Callers, refusal
 from tests.logs.stories import cleared, paid, rows
 from tests.support.journals import START

@@ -9,7 +9,7 @@ from recovery.models import Run, Upload, UploadPart
 from recovery.readers import files as reading
 from recovery.readers import limits
 from recovery.readers.choices import Choices
-from recovery.services import import_jobs, imports, upload_parts, upload_queue
+from recovery.services import import_jobs, imports, leases, upload_parts, upload_queue
 from tests.support.journals import interrupted
 
 SECRET = "hunter2-very-secret"
@@ -27,7 +27,7 @@ def send(world, files=None, **options):
 
 def work(world, upload):
     """As a worker that got no message would, once the sweep has sent another."""
-    world.wait(seconds=import_jobs.MESSAGE_LIFE.seconds)
+    world.wait(seconds=leases.MESSAGE_LIFE.seconds)
     for pk in upload_queue.wake_due_uploads():
         upload_queue.import_upload(pk)
     upload.refresh_from_db()
@@ -75,7 +75,7 @@ def test_a_killed_worker_s_upload_is_taken_over_when_its_lease_ends(world, monke
     kill_the_worker(upload, monkeypatch)
     upload_queue.import_upload(upload.pk)
     assert not work(world, upload).finished_at, "a doubled message does not break the lease"
-    world.wait(seconds=import_jobs.LEASE.seconds)
+    world.wait(seconds=leases.LEASE.seconds)
     assert is_erased(work(world, upload))
     assert world.counts()["unknown"] == 1
 
@@ -84,7 +84,7 @@ def test_an_upload_that_keeps_killing_workers_is_given_up_and_erased(world, monk
     upload = send(world)
     for _ in range(upload_queue.MAX_TRIES):
         kill_the_worker(upload, monkeypatch)
-        world.wait(seconds=import_jobs.LEASE.seconds)
+        world.wait(seconds=leases.LEASE.seconds)
     assert "workers stopped" in work(world, upload).error
     assert is_erased(upload)
 
@@ -108,7 +108,7 @@ def test_an_upload_outlasts_a_database_that_is_away(world, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(OperationalError):
         patch.setattr(imports.Import, "store", failing_with(OperationalError()))
         upload_queue.import_upload(upload.pk)
-    world.wait(seconds=import_jobs.LEASE.seconds)
+    world.wait(seconds=leases.LEASE.seconds)
     assert is_erased(work(world, upload))
     assert Run.objects.count() == 1
 

@@ -4,7 +4,7 @@ import logging
 import time
 from datetime import timedelta
 
-from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db import connection, transaction
 from django.db.models import F, Q
 from django.utils import timezone
 
@@ -17,6 +17,7 @@ from recovery.services.bulk.operations import OPERATIONS, Call, Result
 from recovery.services.bulk.sights import Row, Subject, sight_of
 from recovery.services.imports import GAP_SECONDS, SECONDS_BETWEEN_GAPS
 from recovery.services.locks import retry_on_deadlock
+from recovery.services.setbacks import DATABASE_AWAY
 from recovery.services.store import Store
 from recovery.services.waking import wake
 
@@ -76,7 +77,7 @@ def _guarded(job: BulkJob, item: BulkItem) -> Result:
     try:
         with transaction.atomic():
             return _do(job, item)
-    except (OperationalError, InterfaceError):
+    except DATABASE_AWAY:
         raise
     except Exception:
         logger.exception("item %d of bulk job %d failed", item.pk, job.pk)

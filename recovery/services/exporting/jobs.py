@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 import msgspec
-from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
 from recovery.domain.errors import BadInput, Refused
@@ -19,9 +19,10 @@ from recovery.readers.limits import MIB
 from recovery.readers.redaction import mask_text
 from recovery.selectors.logs import audit_entries_visible_to
 from recovery.selectors.sampling import candidates
-from recovery.services import import_jobs
+from recovery.services import leases
 from recovery.services.exporting.making import Making, accept_order
-from recovery.services.import_jobs import Lease, LeaseLost, leased
+from recovery.services.leases import Lease, LeaseLost, leased
+from recovery.services.setbacks import DATABASE_AWAY
 from recovery.services.waking import wake
 
 FEW_RUNS, FEW_ENTRIES = 50, 1000
@@ -41,7 +42,7 @@ def request_export(*, actor: Actor, order: Order) -> Export:
     order = msgspec.structs.replace(order, references=list(dict.fromkeys(map(mask_text, order.references))))
     now = timezone.now()
     export = Export(user_id=actor.user_id or 0, asker=_json(actor), ordered=_json(order), due_at=now)
-    export.woken_until = now + import_jobs.MESSAGE_LIFE
+    export.woken_until = now + leases.MESSAGE_LIFE
     export.save()
     if small:
         make_export(export.pk)
@@ -66,7 +67,7 @@ def wake_due_exports() -> list[int]:
     """A file may hold arguments, so it is not kept for long."""
     for export in Export.objects.filter(finished_at__lt=timezone.now() - FILE_LIFE):
         remove_export(export)
-    return import_jobs.wake_due(Export, "make_export")
+    return leases.wake_due(Export, "make_export")
 
 
 @transaction.atomic
@@ -89,7 +90,7 @@ def make_export(pk: int) -> None:
                 results = _make(lease)
         except (BadInput, Refused) as error:
             results = {"error": str(error)}
-        except (LeaseLost, OperationalError, InterfaceError):
+        except (LeaseLost, *DATABASE_AWAY):
             raise  # The database may come back, and the lease will end.
         except Exception:
             logger.exception("export %d could not be made", pk)
@@ -108,7 +109,7 @@ def _renewed(lease: Lease[Export]) -> Iterator[None]:
     def renew() -> None:
         try:
             while not done.wait(RENEWAL_SECONDS):
-                with suppress(LeaseLost, OperationalError, InterfaceError):  # The export's own thread meets these too.
+                with suppress(LeaseLost, *DATABASE_AWAY):  # The export's own thread meets these too.
                     lease.update()
         finally:
             connection.close()
