@@ -151,4 +151,4 @@ def test_amazons_address_follows_from_the_bucket_and_the_region(store):
 
 def test_without_the_extra_the_error_says_how_to_install_it(store, monkeypatch):
     monkeypatch.setitem(sys.modules, "botocore.auth", None)
-    assert is_error(store.subject.ask(), "pip install 'recovery-console[s3]'")
+    assert is_error(store.subject.ask(), "pip install botocore")

@@ -36,7 +36,7 @@ class Bucket:
             from botocore.auth import S3SigV4Auth
             from botocore.credentials import Credentials
         except ImportError:
-            reason = "the s3 kind needs botocore; install it with: pip install 'recovery-console[s3]'"
+            reason = "the s3 kind needs botocore; install it beside the console with: pip install botocore"
             raise Unreadable(reason, fault="unreachable") from None
         self._client = client
         self._settings = settings
