@@ -1,5 +1,6 @@
 """Protects an agent's tool calls with permits and receipts, so that an interrupted run can go on safely."""
 
+from recovery_client import stamps
 from recovery_client.calls import Call, Tool
 from recovery_client.checkpoints import CheckpointFields, State
 from recovery_client.console import Console
@@ -64,6 +65,7 @@ __all__ = [
     "digest",
     "hash_file",
     "stamp",
+    "stamps",
     "to_json",
     "tool_of",
 ]

@@ -1,5 +1,7 @@
 """What each helper gives. tests/destinations sends it through the vendors' SDKs and finds it again."""
 
+import subprocess
+import sys
 from email.message import EmailMessage
 
 import pytest
@@ -14,6 +16,10 @@ STAMP = "0123456789abcdef" * 2
 def in_a_tool():
     with stamped(STAMP):
         yield
+
+
+def test_importing_the_client_is_enough_to_use_them():
+    subprocess.run([sys.executable, "-c", "import recovery_client; recovery_client.stamps.sql"], check=True)
 
 
 def test_stripe_gets_the_stamp_twice_and_keeps_the_callers_metadata(in_a_tool):
