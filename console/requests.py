@@ -30,12 +30,12 @@ def observed(get_response: Handler) -> Handler:
 
     def answer(request: HttpRequest) -> HttpResponseBase:
         if probe := health.PROBES.get(request.path_info):
-            return probe(request)
+            return _as_asked(request, probe(request))
         given, started = request.META.get("HTTP_X_REQUEST_ID", ""), time.perf_counter()
         request.META[REQUEST_ID] = id = given if _usable_id(given) else secrets.token_hex(8)
         outer = request_id.set(id)
         try:
-            response = get_response(request)
+            response = _as_asked(request, get_response(request))
             response[HEADER] = id
             _note(request, response.status_code, time.perf_counter() - started)
             return response
@@ -43,6 +43,14 @@ def observed(get_response: Handler) -> Handler:
             request_id.reset(outer)
 
     return answer
+
+
+def _as_asked(request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
+    """Django leaves a HEAD's body for the server to drop, and gunicorn logs a warning each time that it does."""
+    if request.method == "HEAD" and isinstance(response, HttpResponse):
+        response.setdefault("Content-Length", str(len(response.content)))
+        response.content = b""
+    return response
 
 
 def _note(request: HttpRequest, status: int, seconds: float) -> None:

@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+import httpx
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -31,6 +32,14 @@ def test_readiness_follows_the_sweep_and_the_migrations(world, client):
         cursor.execute("DELETE FROM django_migrations WHERE name LIKE '%_operations'")
     behind = client.get("/readyz")
     assert (behind.status_code, behind.json()["checks"]["migrations"]) == (503, "failing")
+
+
+def test_a_balancer_that_probes_with_head_fills_no_log(console):
+    with console.serve() as server:
+        for path in ("/healthz", "/login/"):
+            head, whole = (httpx.request(method, server.url + path, timeout=60) for method in ("HEAD", "GET"))
+            assert (head.status_code, head.headers["Content-Length"]) == (200, str(len(whole.content)))
+        assert "WARNING" not in server.output
 
 
 def test_metrics_need_their_token(db, client, scrape, settings):
