@@ -77,6 +77,6 @@ def _check(since: Path | None) -> None:
     print(f"Verified. Entries: {checked.entries:,}. Heads: {checked.heads:,}. Journal records: {checked.records:,}.")
     if checked.unsealed_records:
         print(
-            f"Not proved: {counted(checked.unsealed_records, 'more journal record')} came after their run's last "
+            f"Not proved: {counted(checked.unsealed_records, 'more journal record')} came after a run's last "
             "entry, so a change to one would not show. Exporting a bundle seals those of its runs."
         )
