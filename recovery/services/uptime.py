@@ -8,7 +8,7 @@ from django.db import Error, close_old_connections, transaction
 from django.utils import timezone
 
 from recovery.models import Uptime
-from recovery.selectors.outages import LONGEST_PAUSE, PULSE, STRETCHES_KEPT
+from recovery.selectors.outages import LONGEST_PAUSE, PULSE, STRETCHES_KEPT, remember_uptime
 from recovery.services.counters import save_counts
 from recovery.services.locks import lock_job
 from recovery.services.sweep_marks import watch
@@ -36,6 +36,7 @@ def _keep_pulsing() -> None:
     while True:
         try:
             pulse()
+            remember_uptime()
             save_counts()
             watch.look()
             failing = False

@@ -7,6 +7,7 @@ from recovery.domain.attempts import Disposition
 from recovery.domain.dispositions import Choice
 from recovery.domain.errors import Refused
 from recovery.models import AuditEntry, Run
+from recovery.selectors import outages
 from recovery.services import approvals, claims, live, permits, resuming, runs, settling, uptime
 from tests.support.journals import ARGUMENTS, KEY, Journal, policy_text
 
@@ -374,6 +375,18 @@ def test_an_outage_does_not_count_against_a_live_worker(world, worker):
         world.clock.shift(2)
     world.wait(seconds=0)
     assert world.counts() == {"stuck_runs": 1, "ready": 1}
+
+
+def test_remembered_uptime_spares_a_query_and_hides_no_outage(world, monkeypatch, django_assert_num_queries):
+    monkeypatch.setattr(outages, "_remembered", [])
+    uptime.pulse()
+    outages.remember_uptime()
+    with django_assert_num_queries(0):
+        assert outages.outages() == []
+    world.clock.shift(60)
+    uptime.pulse()  # By another process.
+    [(since, until)] = outages.outages()
+    assert round((until - since).total_seconds()) == 60
 
 
 def test_a_retry_after_a_refusal_is_checked_against_its_twins(worker):
