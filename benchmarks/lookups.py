@@ -1,4 +1,4 @@
-"""Two workers drain a backlog of look-ups nearly twice as fast as one. BENCH_LOOKUPS sets a backlog's size."""
+"""Two workers drain a backlog of look-ups nearly twice as fast as one. BENCH_LOOKUPS sets a thread's share."""
 
 import itertools
 import json
@@ -17,9 +17,12 @@ import psycopg
 from benchmarks.frame import Ratio, throwaway_console
 from benchmarks.frame.durable import durable_postgres
 from benchmarks.frame.turns import in_turns
+from console.workers import THREADS
 from tests.support import servers
 from tests.support.console import Console
 from tests.support.journals import Journal
+
+Words = tuple[str, ...]
 
 DELAY_SECONDS = 0.05
 PATIENCE_SECONDS = 600
@@ -70,18 +73,27 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def measure() -> Iterator[Ratio]:
-    backlog, rounds = int(os.environ.get("BENCH_LOOKUPS", 1000)), int(os.environ.get("BENCH_ROUNDS", 3))
+    """With one thread each they mostly wait for the destination. With the default they also compete for the cores."""
+    for threads in (1, THREADS):
+        yield _two_against_one(threads, backlog=threads * int(os.environ.get("BENCH_LOOKUPS", 150)))
+
+
+def _two_against_one(threads: int, backlog: int) -> Ratio:
     with ExitStack() as stack:
         postgres, shop = stack.enter_context(durable_postgres()), stack.enter_context(Shop())
         threading.Thread(target=shop.serve_forever, daemon=True).start()
         stack.callback(shop.shutdown)
-        drains = {n: stack.enter_context(_installation(postgres.new_database(), shop, n, backlog)) for n in (1, 2)}
-        rates = {workers: median(each) for workers, each in in_turns(drains, rounds).items()}
-    yield Ratio(f"{backlog:,} look-ups of 50 ms, two workers against one", rates[2], rates[1], "a second", at_least=1.7)
+        worker = ("worker", "--threads", str(threads))
+        drains = {
+            n: stack.enter_context(_installation(postgres.new_database(), shop, [worker] * n, backlog)) for n in (1, 2)
+        }
+        rates = in_turns(drains, int(os.environ.get("BENCH_ROUNDS", 3)))
+    what = f"{backlog:,} look-ups of 50 ms, two workers against one, --threads {threads}"
+    return Ratio(what, median(rates[2]), median(rates[1]), "a second", at_least=1.7)
 
 
 @contextmanager
-def _installation(database_url: str, shop: Shop, workers: int, backlog: int) -> Iterator[Callable[[], float]]:
+def _installation(database_url: str, shop: Shop, workers: list[Words], backlog: int) -> Iterator[Callable[[], float]]:
     """Gives a function that adds a backlog, waits until it is settled, and says how many were settled a second."""
     with ExitStack() as stack:
         redis_url = stack.enter_context(servers.redis())
@@ -89,8 +101,8 @@ def _installation(database_url: str, shop: Shop, workers: int, backlog: int) -> 
         policy = console.home.with_name("policy.toml")
         policy.write_text(POLICY.format(port=shop.server_port))
         console.ok("policy", "apply", policy)
-        for command in ["worker"] * workers + ["beat"]:
-            stack.enter_context(console.start(command)).wait_for_output("Ctrl-C stops it")
+        for command in [*workers, ("beat",)]:
+            stack.enter_context(console.start(*command)).wait_for_output("Ctrl-C stops it")
         database = stack.enter_context(psycopg.connect(database_url, autocommit=True))
         orders = itertools.count(1000)
 

@@ -16,6 +16,7 @@ from console.celery import app
 from console.management import django_started
 from console.schema import prepare_store
 from recovery.domain.errors import Refused
+from recovery.services import lanes
 
 THREADS = 4
 MAX_THREADS = 256
@@ -46,12 +47,17 @@ def worker_main(argv: list[str]) -> int:
         prog="recovery-console worker", description="Run a Celery worker on REDIS_URL. Any number may run."
     )
     parser.add_argument(
-        "--threads", type=int, default=THREADS, metavar="N", help="tasks at once (default: %(default)s)"
+        "--threads",
+        type=int,
+        default=THREADS,
+        metavar="N",
+        help="tasks at once, and as many look-ups at each destination (default: %(default)s)",
     )
     threads = parser.parse_args(argv).threads
     if not 1 <= threads <= MAX_THREADS:
         parser.error(f"--threads must be from 1 to {MAX_THREADS}")
     _prepare("worker")
+    lanes.allow(threads)
     worker = app.Worker(concurrency=threads, quiet=True, redirect_stdouts=False, **WORKER_OPTIONS)
     StandIn(threads)
     worker.start()

@@ -7,11 +7,17 @@ from collections.abc import Callable
 
 from django.db import connection
 
-THREADS_PER_DESTINATION = 4  # In each worker process.
+THREADS_PER_DESTINATION = 4  # In each worker process, unless it says otherwise.
 
 logger = logging.getLogger(__name__)
 _lock = threading.Lock()
 _free: dict[str, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(THREADS_PER_DESTINATION))
+
+
+def allow(threads: int) -> None:
+    """For each destination that this process has not read yet."""
+    global _free
+    _free = defaultdict(lambda: threading.Semaphore(threads))
 
 
 def start(name: str, work: Callable[[str], object]) -> threading.Thread | None:

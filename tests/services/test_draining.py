@@ -189,6 +189,15 @@ def test_workers_share_the_rate_limit(transactional_db, shop):
     assert all(time >= began + number / 5 for number, time in enumerate(sorted(shop.times)))
 
 
+def test_a_worker_gives_each_destination_as_many_threads_as_it_was_told(monkeypatch):
+    monkeypatch.setattr(lanes, "_free", None)
+    lanes.allow(2)
+    released = threading.Event()
+    threads = [lanes.start(name, lambda _: released.wait()) for name in "aaab"]
+    released.set()
+    assert [thread is not None for thread in threads] == [True, True, False, True]
+
+
 def test_a_destination_that_hangs_takes_no_thread_from_another_or_from_celery(transactional_db, shop):
     with serving() as slow:
         backlog(slow, 6, name="slow", more='timeout = "60s"')
