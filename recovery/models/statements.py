@@ -35,6 +35,11 @@ def chunks(items: Iterable[T], size: int = MAX_QUERY_VALUES) -> Iterator[list[T]
 
 def select(sql: str, *given: Given) -> list[Row]:
     """Each `{}` in the statement stands for one value, or for the test that a column is one of several."""
+    text, values = _placed(sql, given)
+    return run(text, values, size=len(values))
+
+
+def _placed(sql: str, given: Iterable[Given]) -> tuple[str, Row]:
     places, values = [], list[Any]()
     for each in given:
         if isinstance(each, str | int):
@@ -43,12 +48,18 @@ def select(sql: str, *given: Given) -> list[Row]:
         else:
             places.append("= %s" if len(each) == 1 else f"IN ({', '.join(['%s'] * len(each)) or 'NULL'})")
             values += each
-    return run(sql.format(*places), values, size=len(values))
+    return sql.format(*places), values
 
 
 def execute(sql: str, *given: Given) -> None:
     """A statement that gives nothing back, written as for `select`."""
     select(sql, *given)
+
+
+def execute_soon(sql: str, *given: Given) -> None:
+    """Like `execute`, for a statement that may wait for the end of `written_together`."""
+    text, values = _placed(sql, given)
+    write(text, values, size=len(values))
 
 
 def moment(time: datetime) -> str:

@@ -12,10 +12,13 @@ from recovery.audit.entries import ENTRY_FORMAT, RUN_ERASED, portable
 from recovery.domain.times import format_time
 from recovery.domain.values import JsonObject, canonical
 from recovery.models import Action, AuditEntry, Leaf, Opening, PolicyVersion, Run, StoredRecord, Unsealed
+from recovery.models.sending import Row
+from recovery.models.statements import select
 from recovery.readers.redaction import without_result
 from recovery.selectors.policy import assemble
 
 ROWS_PER_READ = 2000
+FEW_RECORDS = 500
 _COLUMNS = ("id", "at", "kind", "refused", "actor", "roles", "workflow", "run", "run__name", "policy_version", "data")
 
 
@@ -113,6 +116,14 @@ def pair_of(salt: bytes, type: str, data: str) -> bytes:
         return whole + salted(salt, StoredRecord.encode(without_result(StoredRecord.decode(data))).encode())
     except msgspec.DecodeError:
         return whole * 2
+
+
+def records_after(run: int, last: int) -> Iterable[Row]:
+    """The id, type and data of each, in no order. Few runs have enough to be worth a cursor's round trips."""
+    sql = f"SELECT id, type, data FROM recovery_storedrecord WHERE run_id = {{}} AND id > {{}} LIMIT {FEW_RECORDS}"
+    if len(rows := select(sql, run, last)) < FEW_RECORDS:
+        return rows
+    return StoredRecord.objects.filter(run=run, id__gt=last).values_list("id", "type", "data").iterator(ROWS_PER_READ)
 
 
 def records_under(opening: Opening) -> list[tuple[int, str]]:

@@ -10,7 +10,7 @@ from recovery.domain.errors import Refused
 from recovery.domain.quotes import unquoted
 from recovery.domain.values import Json, JsonObject
 from recovery.models import Actor, AuditEntry, Role, Run, Unsealed
-from recovery.models.statements import chunks
+from recovery.models.statements import chunks, create
 from recovery.readers.redaction import mask_text
 from recovery.selectors.policy import current_policy
 from recovery.services.locks import is_deadlock
@@ -27,18 +27,19 @@ def record(
     detail = _masked(detail) if refused else detail  # What was refused may never have been checked.
     detail = detail | {name: unquoted(detail[name]) for name in _REASONS if name in detail}
     detail = {**detail, "by_token": actor.token or None}
+    entry = AuditEntry(
+        kind=kind,
+        refused=refused,
+        actor=portable_text(actor.name).replace("\0", "\\0"),
+        roles=" ".join(r for r in Role if (actor.has(r, workflow) if workflow else actor.has_anywhere(r))),
+        workflow=workflow,
+        run=run,
+        policy_version=current_policy().version,
+        data=canonical_json({name: value for name, value in detail.items() if value is not None}).decode(),
+    )
     with transaction.atomic(savepoint=False):
-        entry = AuditEntry.objects.create(
-            kind=kind,
-            refused=refused,
-            actor=portable_text(actor.name).replace("\0", "\\0"),
-            roles=" ".join(r for r in Role if (actor.has(r, workflow) if workflow else actor.has_anywhere(r))),
-            workflow=workflow,
-            run=run,
-            policy_version=current_policy().version,
-            data=canonical_json({name: value for name, value in detail.items() if value is not None}).decode(),
-        )
-        Unsealed.objects.create(entry=entry)
+        create([entry])
+        create([Unsealed(entry=entry)])
     return entry
 
 

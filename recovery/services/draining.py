@@ -1,6 +1,6 @@
 """Working through what is due at a destination: probes first, since a worker may be waiting, and then look-ups."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import partial
 
@@ -11,6 +11,7 @@ from recovery import destinations
 from recovery.domain.pacing import Health
 from recovery.domain.policy import Destination, Policy
 from recovery.models import DestinationState, Lookup, ProbeErrand
+from recovery.models.sending import written_together
 from recovery.models.statements import select
 from recovery.selectors.destinations import due, with_errands_due
 from recovery.selectors.policy import current_policy
@@ -75,14 +76,17 @@ def _take(name: str) -> tuple[Turn, Work] | None:
     if not kinds or free_slots(destination, health, now) <= 0:
         return None
     if errands := due(ProbeErrand, name, now, 1, take=True):
+        return _turn(destination, now, errands), partial(probes.read_probes, errand=errands[0])
+    if Lookup in kinds and (asked := _next_lookups(policy, destination, health, now)):
+        return _turn(destination, now, asked), partial(lookups.look_up, action_ids=[each.pk for each in asked])
+    return None
+
+
+def _turn(destination: Destination, now: datetime, errands: Sequence[Lookup | ProbeErrand]) -> Turn:
+    with written_together():  # Every other worker waits for the destination's state meanwhile.
         turn = Turn(destination, now)
         turn.take(errands)
-        return turn, partial(probes.read_probes, errand=errands[0])
-    if Lookup in kinds and (asked := _next_lookups(policy, destination, health, now)):
-        turn = Turn(destination, now)
-        turn.take(asked)
-        return turn, partial(lookups.look_up, action_ids=[each.pk for each in asked])
-    return None
+    return turn
 
 
 def _next_lookups(policy: Policy, destination: Destination, health: Health, now: datetime) -> list[Lookup]:

@@ -18,7 +18,7 @@ from recovery.domain.times import format_time
 from recovery.domain.values import JsonObject
 from recovery.models import Leaf, Log, Opening, StoredRecord, Unsealed
 from recovery.selectors.imports import stored_among
-from recovery.selectors.leaves import ROWS_PER_READ, EntryRow, entry_rows, pair_of
+from recovery.selectors.leaves import EntryRow, entry_rows, pair_of, records_after
 from recovery.selectors.tree import frontier_at
 from recovery.services.signing import Signed, ready_to_sign, send_head, sign_head
 
@@ -136,9 +136,8 @@ class _Batch:
             return {}
         self.up_to_date.add(run)
         salt = secrets.token_bytes(SALT_BYTES)
+        rows = records_after(run, self.sealed_to.get(run, 0))
         # Sorted here, because a database that is asked to may walk the whole table by id.
-        stored = StoredRecord.objects.filter(run=run, id__gt=self.sealed_to.get(run, 0))
-        rows = stored.values_list("id", "type", "data").iterator(ROWS_PER_READ)
         if not (hashed := sorted((id, pair_of(salt, type, data)) for id, type, data in rows)):
             return {}
         self.records += len(hashed)

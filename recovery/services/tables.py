@@ -43,7 +43,7 @@ class Tables:
         self._write_shared_keys(fresh)
         self._write_runs()
         models.Term.insert(self.terms)
-        models.Tally.objects.bulk_create(self.tallies.rows(), batch_size=500)
+        create(self.tallies.rows(), unless_there=True)  # Their ids are not needed.
         for record in (each for each in fresh if each.type == Own.GRANT_ISSUED):
             detail = {field: record[field] for field in ("grant", "kind", "expires_at")}
             self.happenings.append(Happening(Event.GRANT_ISSUED, self.rows[record.run], detail=detail))

@@ -14,7 +14,8 @@ from recovery.destinations.errors import Unreadable
 from recovery.domain.pacing import FAULTS_BEFORE_PAUSING, Health
 from recovery.domain.policy import Destination
 from recovery.models import DestinationState, Lookup, ProbeErrand, Slot
-from recovery.models.statements import execute, fetch, for_update, moment
+from recovery.models.sending import written_together
+from recovery.models.statements import execute_soon, fetch, for_update, moment
 from recovery.readers.redaction import mask_text
 from recovery.selectors.destinations import count_live_slots, state_of
 
@@ -83,9 +84,9 @@ class Turn:
         self._sent = False
         self._until = now + LEASE
         self._errands: Sequence[Lookup | ProbeErrand] = ()
-        execute("DELETE FROM recovery_slot WHERE destination = {} AND until <= {}", destination.name, moment(now))
+        execute_soon("DELETE FROM recovery_slot WHERE destination = {} AND until <= {}", destination.name, moment(now))
         slot = self.lease, destination.name, moment(self._until)
-        execute("INSERT INTO recovery_slot (lease, destination, until) VALUES ({}, {}, {})", *slot)
+        execute_soon("INSERT INTO recovery_slot (lease, destination, until) VALUES ({}, {}, {})", *slot)
 
     def take(self, errands: Sequence[Lookup | ProbeErrand]) -> None:
         """All of one kind, and locked."""
@@ -94,7 +95,8 @@ class Turn:
 
     def _set(self, columns: str, condition: str, *values: str) -> None:
         table, ids = self._errands[0]._meta, [each.pk for each in self._errands]
-        execute(f"UPDATE {table.db_table} SET {columns} WHERE {condition} {table.pk.column} {{}}", *values, ids)
+        sql = f"UPDATE {table.db_table} SET {columns} WHERE {condition} {table.pk.column} {{}}"
+        execute_soon(sql, *values, ids)
 
     def renew(self, since: datetime | None = None) -> None:
         until = (since or timezone.now()) + LEASE
@@ -139,7 +141,8 @@ class Turn:
     def end(self) -> None:
         """Whatever was taken and not finished goes behind the rest, so that it cannot hold them up."""
         now = timezone.now()
-        if self._errands:
-            values = moment(now + UNFINISHED_DELAY), self.lease, moment(now)
-            self._set("lease = '', due_at = {}", "lease = {} AND due_at <= {} AND", *values)
-        execute("DELETE FROM recovery_slot WHERE lease = {}", self.lease)
+        with written_together():
+            if self._errands:
+                values = moment(now + UNFINISHED_DELAY), self.lease, moment(now)
+                self._set("lease = '', due_at = {}", "lease = {} AND due_at <= {} AND", *values)
+            execute_soon("DELETE FROM recovery_slot WHERE lease = {}", self.lease)

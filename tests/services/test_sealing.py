@@ -9,6 +9,7 @@ from recovery import tasks
 from recovery.audit.errors import Broken
 from recovery.models import Actor, AuditEntry, Leaf, StoredRecord, Unsealed
 from recovery.readers.redaction import without_result
+from recovery.selectors import leaves
 from recovery.selectors.sealed_log import log_status
 from recovery.services import audit, runs, sealing
 from recovery.services.accounts import COMMAND_LINE
@@ -40,6 +41,14 @@ def test_the_sweep_seals_every_entry_and_then_costs_one_query(world, django_asse
     assert said[1:] == [("import", None, None), ("records.sealed", "a", 3), ("records.sealed", "b", 3)]
     with django_assert_num_queries(1):
         sealing.seal()
+
+
+@pytest.mark.parametrize("few", [2, 3, 4])
+def test_a_long_run_is_committed_to_whole(world, monkeypatch, few):
+    monkeypatch.setattr(leaves, "FEW_RECORDS", few)
+    world.load(interrupted())
+    sealing.seal()
+    assert sealed()[-1]["records"]["count"] == StoredRecord.objects.count() == 3
 
 
 def test_any_text_or_number_makes_a_canonical_entry(db):
