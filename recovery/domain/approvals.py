@@ -34,6 +34,7 @@ class Approval:
     denial: Record | None = None
     revocation: Record | None = None
     spent_by: str | None = None
+    replaced_at: datetime | None = None
     status: Status = Status.PENDING
 
     def take(self, record: Record, plan: Plan | None) -> None:
@@ -54,6 +55,12 @@ class Approval:
             case "approval.revoked":
                 self.revocation = self.revocation or record
 
+    def give_way_to(self, request: Record) -> None:
+        """Once the console asks again for the same arguments, no change of policy brings this one back."""
+        stated = request.get("covers") if request.origin == Origin.CONSOLE else None
+        if stated and self._is_for(Plan(**stated).signature):
+            self.replaced_at = self.replaced_at or request.at
+
     @property
     def renews(self) -> str | None:
         return self.request.get("renews") if self.request and self.request.origin == Origin.CONSOLE else None
@@ -64,8 +71,10 @@ class Approval:
         policy = self.run.policy
         answer_by = _capped(self.request, policy.approval_wait) if self.request else None
         if self.grant and (answer_by is None or self.grant.at < answer_by):
-            return _capped(self.grant, policy.approval_ttl)
-        return answer_by or self.opened_at + policy.approval_wait
+            lapses_at = _capped(self.grant, policy.approval_ttl)
+        else:
+            lapses_at = answer_by or self.opened_at + policy.approval_wait
+        return min(lapses_at, self.replaced_at or lapses_at)
 
     @property
     def remind_at(self) -> datetime:

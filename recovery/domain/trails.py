@@ -137,6 +137,9 @@ class Trail:
         self.gated = True
         id = record["approval"]
         if approval_actions[id] == self.key:
+            if record.type == "approval.requested" and id not in self.approvals:
+                for earlier in self.approvals.values():
+                    earlier.give_way_to(record)
             self.approvals.setdefault(id, Approval(id, self.key, self.run, record.at)).take(record, self.plan)
 
 

@@ -48,6 +48,17 @@ def test_renewing_opens_a_request_without_answering_it(world, run):
     assert (statuses(world, run), world.counts()) == (["expired", "pending"], {"approvals": 1})
 
 
+def test_a_renewed_approval_does_not_come_back_when_policy_gives_approvals_a_longer_life(world, run, journal):
+    answer(world, run)
+    world.wait(hours=1)
+    answer(world, run, renew=True)
+    world.policy('approval_ttl = "1d"', "approval = true")
+    assert statuses(world, run) == ["expired", "granted"]
+    world.load(journal.wait(minutes=91).dispatched().add("action.not_sent", action=KEY))
+    assert (statuses(world, run), world.action(run).outcome) == (["expired", "spent"], "awaiting_approval")
+    assert world.differences() == []
+
+
 def test_the_console_opens_the_first_request_itself(world):
     world.policy(tool="approval = true")
     run = world.load(interrupted().planned())
