@@ -79,6 +79,10 @@ class UserManager(BaseUserManager["User"]):
     def get_by_natural_key(self, username: str | None) -> "User":
         return self.get(username__iexact=username)
 
+    def named(self, name: str) -> "User | None":
+        """Whatever its case. Text that a database could not take is nobody's name."""
+        return self.filter(username__iexact=name).first() if name.isprintable() else None
+
 
 class User(AbstractBaseUser):
     username = models.CharField(max_length=150, unique=True, validators=[UnicodeUsernameValidator()])

@@ -41,7 +41,7 @@ def add_user(
         if sees_arguments is None:
             sees_arguments = Role.OPERATOR in held or Role.APPROVER in held
         user = User(username=User.normalize_username(name.strip()), email=email.strip(), sees_arguments=sees_arguments)
-        if User.objects.filter(username__iexact=user.username).exists():
+        if User.objects.named(user.username):
             raise BadInput(f"there is already a user named {user.username}")
         _require_a_role(held)
         refuse_secrets("the user name", user.username)
@@ -125,7 +125,7 @@ def reactivate(*, actor: Actor, name: str) -> None:
 def locked_user(actor: Actor, name: str) -> User:
     actor.require(Role.ADMIN)
     lock_job("users")  # Two admins must not each remove the other.
-    if not (user := User.objects.filter(username__iexact=name.strip()).first()):
+    if not (user := User.objects.named(name.strip())):
         raise BadInput(f"there is no user named {name}")
     return user
 
@@ -165,7 +165,7 @@ def set_password(*, actor: Actor, name: str, password: str) -> User:
     """Ends the user's sessions, since they are tied to the old password."""
     with audit.refusals_logged("user.password_set", actor, {"user": name}):
         lock_job("users")
-        user = User.objects.filter(username__iexact=name.strip()).first()
+        user = User.objects.named(name.strip())
         if not user or user.pk != actor.user_id:
             actor.require(Role.ADMIN)
         if not user:

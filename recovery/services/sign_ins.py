@@ -22,13 +22,9 @@ ADDRESS_LIMIT_FACTOR = 10
 STRANGER = Actor.system("someone unknown")
 
 
-def user_named(typed: str) -> User | None:
-    return User.objects.filter(username__iexact=typed).first()
-
-
 def lockout_name(typed: str) -> str:
     """A name that is nobody's may be a password, so it is never kept. It locks like any other, and so tells nothing."""
-    user = user_named(typed)
+    user = User.objects.named(typed)
     return user.username if user else f"unknown {salted_hmac('lock-out', typed.lower()).hexdigest()[:8]}"
 
 

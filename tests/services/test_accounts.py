@@ -47,3 +47,13 @@ def test_only_an_admin_adds_users_or_sets_anothers_password(world):
     with pytest.raises(Refused):
         accounts.set_password(actor=world.operator, name=world.approver.name, password=PASSWORD + "!")
     assert accounts.set_password(actor=world.operator, name="operator", password=PASSWORD + "!")
+
+
+@pytest.mark.parametrize("name", ["a\udcff", "a\0"])
+def test_a_name_that_no_database_could_take_is_bad_input(world, name):
+    with pytest.raises(BadInput, match="no user named"):
+        accounts.deactivate(actor=world.admin, name=name)
+    with pytest.raises(BadInput, match="no user named"):
+        accounts.set_password(actor=world.admin, name=name, password="a long enough phrase")
+    with pytest.raises(BadInput):
+        accounts.add_user(actor=world.admin, name=name, password="a long enough phrase", roles=[Role.AUDITOR])

@@ -32,14 +32,14 @@ def guessing(request: HttpRequest, typed_name: str, method: str) -> Iterator[Non
     except Refused as refusal:
         AxesProxyHandler.user_login_failed(__name__, credentials, _without_input(request))
         locks = not AxesProxyHandler.is_allowed(request, credentials)
-        user = sign_ins.user_named(typed_name)
+        user = User.objects.named(typed_name)
         sign_ins.record_failure(user, refusal, method=method, address=client_address(request), locks=locks)
         raise (_locked_out() if locks else refusal) from None
 
 
 def check_password(request: HttpRequest, name: str, password: str, wrong: str) -> User:
     with guessing(request, name, "password"):
-        user = sign_ins.user_named(name)
+        user = User.objects.named(name)
         if not user:
             User().set_password(password)  # So that the time taken does not tell which names exist.
         if not (user and user.check_password(password) and user.is_active):
