@@ -35,6 +35,7 @@ def test_a_refused_export_leaves_the_file_as_it_was(stocked, tmp_path):
     assert "no run named" in error_line(stocked.run("export", "--run", "nobody", "--out", out))
     assert "cursor" in error_line(stocked.run("export", "--format", "jsonl", "--cursor", 999, "--out", out))
     assert "cannot be written" in error_line(stocked.run("export", "--out", tmp_path / "no" / "such"))
+    assert "two files" in error_line(stocked.run("export", "--effects", "--out", tmp_path))
     assert (out.read_text(), list(tmp_path.glob(".export*"))) == ("earlier", [])
 
 

@@ -44,7 +44,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **given: Any) -> None:
         out, order = given["out"], _order(given)
-        if order.effects and out == STANDARD:
+        if order.effects and (out == STANDARD or _is_special(out)):
             raise BadInput("--effects writes two files, so --out must name one")
         with progress_bar() as show:
             making = Making(COMMAND_LINE, order, show)
@@ -84,13 +84,17 @@ def _references(path: Path) -> list[str]:
         raise error.at(file=str(path)) from None
 
 
+def _is_special(path: Path) -> bool:
+    return os.path.exists(path) and not path.is_file()  # noqa: PTH110 (`Path.exists` raises where it may not look)
+
+
 def _write(path: Path, chunks: Iterable[bytes]) -> None:
     """Whole or not at all, and for its owner alone. A device or a pipe is written to as it is."""
     if path == STANDARD:
         sys.stdout.buffer.writelines(chunks)
         return
     try:
-        if path.exists() and not path.is_file():
+        if _is_special(path):
             with path.open("wb") as file:
                 file.writelines(chunks)
             return
