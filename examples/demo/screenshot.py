@@ -33,7 +33,7 @@ SHOTS = [
     Shot("console", "operator", "/queues/unknown/", (row("return-2093"),), "The destination has", (1360, 1060)),
     Shot("overview", "operator", "/", size=(1360, 1160)),
     Shot("run", "operator", "/queues/ready/", shows="What the worker will be told"),
-    Shot("blockers", "operator", "/blockers/", size=(1360, 580)),
+    Shot("blockers", "operator", "/blockers/", size=(1360, 620)),
     Shot("approval", "approver", "/queues/expired/", (row("return-2051"),), "Approve now", PHONE),
     Shot("bulk", "operator", "/queues/stuck_runs/", ("#bulk [value=all]",), "would be refused"),
     Shot("admin-user", "admin", "/users/", ("main a:text-is('operator')",), "Roles and email"),
