@@ -72,6 +72,11 @@ def for_update(clause: str = "") -> str:
     return f"FOR UPDATE {clause}" if _vendor() == "postgresql" else ""
 
 
+def among(subquery: str, size: int) -> str:
+    """The test that a column is one of its rows. Before it has statistics, PostgreSQL would run it for every row."""
+    return f"= ANY(ARRAY({subquery}))" if _vendor() == "postgresql" and size <= FEW else f"IN ({subquery})"
+
+
 def select_each(asks: Sequence[tuple[str, Given, Collection[str]]]) -> list[list[Row]]:
     """Several selects in one round trip, if they are small. Each gives two texts, and ends in a list of any length."""
     answers: list[list[Row]] = [[] for _ in asks]

@@ -17,7 +17,7 @@ from recovery.domain.records import PLANS, Record
 from recovery.domain.runs import Outage, Run, link_runs
 from recovery.domain.scopes import links_to_follow, says_shared
 from recovery.models.sending import FEW, Row
-from recovery.models.statements import chunks, fetch, select, select_each
+from recovery.models.statements import among, chunks, fetch, select, select_each
 from recovery.selectors.outages import outages
 from recovery.selectors.policy import CurrentPolicy, current_policy, policy_for
 
@@ -94,7 +94,7 @@ class Lineages:
         """A lineage is named after its first ancestor, which may never have been seen."""
         roots = "SELECT root FROM recovery_run WHERE workflow = {} AND name {}"
         roots += " UNION ALL SELECT root FROM recovery_run WHERE workflow = {} AND root {}"
-        where = f"workflow = {{}} AND root IN ({roots}) ORDER BY id {lock}"
+        where = f"workflow = {{}} AND root {among(roots, len(names))} ORDER BY id {lock}"
         return fetch(models.Run, where, self.workflow, self.workflow, names, self.workflow, names)
 
     def is_behind(self, row: models.Run) -> bool:
