@@ -1,5 +1,6 @@
 """Which actions are worth asking a destination about, what to ask, and when to ask again."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -36,11 +37,17 @@ class Inquiry:
         return [attempt.id for attempt in self.attempts] or [UNRECORDED]
 
     @property
+    def awaited(self) -> list[Attempt]:
+        """Those whose time the search must cover. A late sender may have acted as late as the retry did."""
+        retries = self.action.attempts[-1:] if self.purpose == Purpose.RECOUNT else []
+        return [*self.attempts, *(each for each in retries if each not in self.attempts)]
+
+    @property
     def basis(self) -> str:
         """A look-up is void if this has changed by the time that it is answered."""
         action = self.action
         said = [r.digest for r in action.rulings if r.type in (Own.DISPOSED, Own.WINDOW)]
-        senders = [attempt.sender_trying for attempt in self.attempts]
+        senders = [attempt.sender_trying for attempt in self.awaited]
         overdue = [doubt.digest for attempt in self.attempts for doubt in attempt.overdue_doubts]
         return digest([self.purpose.value, self.attempt_ids, len(action.attempts), said, senders, *overdue])[:32]
 
@@ -64,19 +71,19 @@ class Inquiry:
         action, plan = self.action, self.attempts[-1].plan if self.attempts else self.action.plan
         sent = (attempt.at for attempt in (*self.attempts, *self._sharing_the_stamp) if attempt.id != UNRECORDED)
         since: datetime | None = min(sent, default=action.planned.at)
-        until: datetime | None = quiet_at(action, self.attempts, timedelta()) or action.run.now
+        until: datetime | None = quiet_at(action, self.awaited, timedelta()) or action.run.now
         if window := window_of(action):
             since, until = window
         elif self.needs_window:
             since = until = None
         errors = tuple(doubt.get("error", "") for attempt in self.attempts for doubt in attempt.doubts)
-        quiet = quiet_at(action, self.attempts, settle)
+        quiet = quiet_at(action, self.awaited, settle)
         return Question(plan.tool, plan.arguments, self.stamp, plan.lookup, since, until, quiet, errors, action.run.now)
 
     def holds_elsewhere(self, receipt: str) -> bool:
-        """The effect of another of its attempts says nothing of these, if it was undone or there is no stamp."""
-        stamp = self.stamp
-        others = [a for a in self.action.attempts if a not in self.attempts and (a.to_redo or not stamp)]
+        """The effect of another of its attempts says nothing of these, unless it stands and may share their stamp."""
+        apart = not self.stamp or self.purpose == Purpose.RECOUNT  # A recount takes in all that have its stamp.
+        others = [a for a in self.action.attempts if a not in self.attempts and (a.to_redo or apart)]
         known = (each for a in others for each in (*a.reported, *a.found, a.typed) if each)
         return any(mentions(each.value, receipt) for each in known)
 
@@ -91,9 +98,32 @@ def inquiry_for(action: Action) -> Inquiry | None:
         return Inquiry(action, Purpose.SETTLE, asked)
     if asked and all(_unconfirmed(action, attempt) for attempt in asked):
         return Inquiry(action, Purpose.CONFIRM, asked)
-    last = action.attempts[-1] if action.attempts else None
-    retried = [attempt for attempt in action.attempts if last and last.stamp and attempt.stamp == last.stamp]
-    return Inquiry(action, Purpose.RECOUNT, retried) if len(retried) > 1 and action.receipts else None
+    return _recount(action) if action.receipts else None
+
+
+def _recount(action: Action) -> Inquiry | None:
+    """One stamp at a time, since a refusal or an undo changes it."""
+    by_stamp: dict[str, list[Attempt]] = defaultdict(list)
+    for attempt in action.attempts:
+        if attempt.stamp:
+            by_stamp[attempt.stamp].append(attempt)
+    newest = by_stamp.pop(action.attempts[-1].stamp or "", [])
+    groups = [each for each in by_stamp.values() if any(attempt.presumed_absent for attempt in each)]
+    if len(newest) > 1:
+        groups.append(newest)
+    if not groups:
+        return None
+    return Inquiry(action, Purpose.RECOUNT, next((g for g in groups[:-1] if not _recounted(action, g)), groups[-1]))
+
+
+def _recounted(action: Action, attempts: list[Attempt]) -> bool:
+    since = max(record.at for each in attempts for record in (each.record, *each.doubts))
+    return any(
+        (record.get("purpose"), record["attempts"]) == (Purpose.RECOUNT, [attempt.id for attempt in attempts])
+        and record.at >= since
+        and not (record.get("void") or record.get("error") or record["answer"] == Finding.PENDING)
+        for record in action.rulings_of(Own.LOOKED_UP)
+    )
 
 
 def _unconfirmed(action: Action, attempt: Attempt) -> bool:
@@ -131,7 +161,7 @@ def lookup_body(inquiry: Inquiry, question: Question, evidence: Evidence, *, voi
 
 def first_time(inquiry: Inquiry, settle: timedelta) -> datetime:
     now = inquiry.action.run.now
-    wait_for = quiet_at(inquiry.action, inquiry.attempts, settle) if inquiry.purpose == Purpose.RECOUNT else None
+    wait_for = quiet_at(inquiry.action, inquiry.awaited, settle) if inquiry.purpose == Purpose.RECOUNT else None
     return latest(now, wait_for) or now
 
 

@@ -121,6 +121,11 @@ class Attempt:
         return absent or self.to_redo or self.said == Disposition.DID_NOT_HAPPEN or self._worker_said("action.not_sent")
 
     @property
+    def presumed_absent(self) -> bool:
+        """Not applied by a look-up or a person's word, neither of which stops a frozen sender."""
+        return self.not_applied and not (self.receipts or self.to_redo or self._worker_said("action.not_sent"))
+
+    @property
     def ruled_out(self) -> bool:
         """Whether the worker or a look-up shows that it had no effect, whatever a person has said."""
         absent = any(record["answer"] == "absent" for record in self.lookups)

@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 from recovery.domain.actions import TO_DO, Action, Flag, Outcome
 from recovery.domain.attempts import Attempt, Disposition, Signature
 from recovery.domain.receipts import distinct
-from recovery.domain.records import Own
+from recovery.domain.records import Own, Record
 from recovery.domain.values import digest
 
 MEANINGS = {
@@ -71,10 +71,16 @@ def _duplicate(action: Action) -> Iterator[Cause]:
     set_aside = [found for each in action.attempts if not (each.receipts or each.to_redo) for found in each.found]
     if (count := len(distinct([*action.receipts, *set_aside]))) > 1:
         yield f"receipts:{count}", f"it has {count} different receipts"
-    undone = sum(attempt.to_redo for attempt in action.attempts)
-    effects = max((lookup.get("effects", 0) for lookup in action.rulings_of(Own.LOOKED_UP)), default=0)
-    if effects - undone > 1:
-        yield f"effects:{effects}", f"the destination shows {effects} effects"
+    counts = [action.effects_by(each) for each in action.rulings_of(Own.LOOKED_UP) if _shows_a_repeat(action, each)]
+    if counts:
+        yield f"effects:{max(counts)}", f"the destination shows {max(counts)} effects"
+
+
+def _shows_a_repeat(action: Action, lookup: Record) -> bool:
+    if (effects := action.effects_by(lookup)) < 2:
+        return False
+    unseen = action.unseen_by(lookup)
+    return effects - sum(attempt.to_redo for attempt in action.attempts if attempt not in unseen) > 1
 
 
 def _repeats_itself(action: Action) -> Iterator[Cause]:

@@ -106,6 +106,7 @@ class Evidence(msgspec.Struct, frozen=True):
     retry_after: float | None = None
     final: bool = False  # Asking again by itself cannot change this.
     fault: Fault = ""
+    by_stamp: bool = False  # Its hits were picked by their stamp, so effects with another one are not counted.
 
 
 def pick(value: Json, path: str) -> Json:
@@ -147,7 +148,9 @@ def judge(question: Question, reading: Reading, held: Callable[[str], bool]) -> 
     if not (question.stamp and reading.by_stamp):
         return _by_business_fields(question, reading, held)
     stamped = [hit for hit in reading.hits if hit.stamp == question.stamp]
-    return _by_stamp(question, reading, stamped, held) if stamped else _miss(question, reading, held)
+    if not stamped:
+        return _miss(question, reading, held)
+    return replace(_by_stamp(question, reading, stamped, held), by_stamp=True)
 
 
 def _by_stamp(question: Question, reading: Reading, hits: list[Hit], held: Callable[[str], bool]) -> Evidence:

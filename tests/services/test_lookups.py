@@ -10,6 +10,7 @@ from recovery.domain.asking import inquiry_for
 from recovery.domain.attempts import Disposition
 from recovery.domain.dispositions import Choice
 from recovery.domain.errors import Refused
+from recovery.domain.logs import effects
 from recovery.domain.snapshots import Call, Shown, Snapshot, snapshot_record
 from recovery.models import Lookup, Run
 from recovery.selectors.runs import view_of
@@ -192,6 +193,45 @@ def test_after_a_retry_one_more_look_up_catches_a_late_first_attempt(world, serv
     world.ask()
     assert list(world.action(run).flags) == ["duplicate"]
     assert Lookup.objects.get().due_at is None
+
+
+@pytest.mark.parametrize("late", [[], ["first"], ["second"], ["first", "second"]])
+def test_a_late_attempt_is_caught_although_refusals_have_changed_the_stamp_since(world, service, late):
+    journal = sent(world, stamp="first")
+    run = world.load(journal)
+    for refused, fresh in (("first", "second"), ("second", STAMP)):
+        world.wait(minutes=20)
+        world.ask()
+        assert world.action(run).outcome == "not_started"
+        journal.wait(minutes=20).resumed().dispatched(stamp=refused).add("action.failed", action=KEY, error="declined")
+        journal.dispatched(stamp=fresh)
+        if fresh == STAMP:
+            journal.completed(receipt=pay(service))
+        world.load(journal.add("orchestrator.state", state="stopped"))
+    for stamp in late:
+        pay(service, stamp=stamp)
+    for _ in range(3):
+        world.wait(minutes=20)
+        world.ask()
+    action = world.action(run)
+    assert (action.outcome, list(action.flags)) == ("completed", ["duplicate"] if late else [])
+    assert [answer == "found" for answer in answers(world, run)[-2:]] == ["first" in late, "second" in late]
+    assert len(effects._effects(action)) == len(service.ledger.refunds())
+    assert Lookup.objects.get().due_at is None
+
+
+def test_an_undone_effect_with_another_stamp_does_not_hide_a_duplicate(world, service):
+    journal = sent(world, stamp="first")
+    run, receipt = world.load(journal), pay(service, stamp="first")
+    world.wait(minutes=20)
+    undone = Choice(Disposition.UNDONE, receipt, reference="reversal", again=True)
+    proposal = world.do(settling.dispose, run, key=KEY, choice=undone)
+    settling.second(actor=world.approver, proposal=proposal, version=view_of(run).version)
+    world.load(journal.wait(minutes=20).resumed().dispatched(stamp=STAMP).add("orchestrator.state", state="stopped"))
+    pay(service), pay(service)
+    world.wait(minutes=20)
+    world.ask()
+    assert "duplicate" in world.action(run).flags
 
 
 @pytest.mark.parametrize("retried", [False, True])

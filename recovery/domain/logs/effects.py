@@ -57,8 +57,9 @@ def _effects(action: Action) -> list[Effect]:
     senders = {id(receipt): (receipt, attempt) for attempt in action.attempts for receipt in receipts_of(attempt)}
     receipts = distinct(receipt for receipt, _ in senders.values())
     effects = [Effect(action, senders[id(receipt)][1], receipt) for receipt in receipts]
-    counted = [each for each in action.rulings_of(Own.LOOKED_UP) if each.get("effects", 0) > max(len(receipts), 1)]
-    for found in counted[-1].get("receipts") or [] if counted and action.attempts else []:
+    counted = (each for each in action.rulings_of(Own.LOOKED_UP) if action.effects_by(each) > max(len(receipts), 1))
+    newest = {tuple(each["attempts"]): each.get("receipts") or [] for each in counted if action.attempts}
+    for found in dict.fromkeys(id for ids in newest.values() for id in ids):
         if not any(mentions(receipt.value, as_text(found)) for receipt in receipts):
             effects.append(Effect(action, action.attempts[-1], found=found))
     effects += [Effect(action, a) for a in action.attempts if a.said == Disposition.UNDONE and not receipts_of(a)]
