@@ -8,7 +8,7 @@ from functools import cached_property
 from recovery.domain.approvals import Approval, Status, latest_approval
 from recovery.domain.attempts import UNRECORDED, Attempt, Disposition, Order, Plan, Signature
 from recovery.domain.policy import Tool
-from recovery.domain.receipts import Receipt, Source, distinct, mentions
+from recovery.domain.receipts import Receipt, Source
 from recovery.domain.records import Own, Record
 from recovery.domain.runs import Run
 from recovery.domain.times import earliest, latest
@@ -107,18 +107,13 @@ class Action:
     def receipts(self) -> list[Receipt]:
         return [receipt for attempt in self.attempts for receipt in attempt.receipts]
 
-    def unseen_by(self, lookup: Record) -> list[Attempt]:
-        """The attempts whose effects that answer cannot show, because they carried another stamp."""
-        stamps = {attempt.stamp for attempt in self.attempts if attempt.id in lookup["attempts"]}
-        return [each for each in self.attempts if lookup.get("by_stamp") and each.stamp and each.stamp not in stamps]
+    def asked_in(self, lookup: Record) -> list[Attempt]:
+        return [attempt for attempt in self.attempts if attempt.id in lookup["attempts"]]
 
-    def effects_by(self, lookup: Record) -> int:
-        """Those that the answer shows, if any, and those that are known under other stamps."""
-        if not lookup.get("effects"):
-            return 0
-        known = distinct(receipt for attempt in self.unseen_by(lookup) for receipt in attempt.receipts)
-        others = [each for each in known if not any(mentions(each.value, id) for id in lookup.get("receipts", []))]
-        return int(lookup["effects"]) + len(others)
+    def seen_by(self, lookup: Record) -> list[Attempt]:
+        """The attempts whose effects that answer can show. A search by stamp misses those with another one."""
+        stamps = {attempt.stamp for attempt in self.asked_in(lookup)}
+        return [each for each in self.attempts if not lookup.get("by_stamp") or not each.stamp or each.stamp in stamps]
 
     @property
     def on_a_persons_word(self) -> bool:

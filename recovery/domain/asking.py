@@ -1,7 +1,7 @@
 """Which actions are worth asking a destination about, what to ask, and when to ask again."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 
@@ -35,6 +35,13 @@ class Inquiry:
     @property
     def attempt_ids(self) -> list[str]:
         return [attempt.id for attempt in self.attempts] or [UNRECORDED]
+
+    @property
+    def parts(self) -> list["Inquiry"]:
+        """One for each question to ask. A refusal or an undo changes the stamp, so a recount may need several."""
+        if self.purpose != Purpose.RECOUNT:
+            return [self]
+        return [replace(self, attempts=each) for each in _by_stamp(self.attempts).values()]
 
     @property
     def awaited(self) -> list[Attempt]:
@@ -78,12 +85,14 @@ class Inquiry:
             since = until = None
         errors = tuple(doubt.get("error", "") for attempt in self.attempts for doubt in attempt.doubts)
         quiet = quiet_at(action, self.awaited, settle)
-        return Question(plan.tool, plan.arguments, self.stamp, plan.lookup, since, until, quiet, errors, action.run.now)
+        stamp, now = self.stamp, action.run.now
+        others = frozenset(a.stamp for a in action.attempts if a.stamp and self.purpose == Purpose.RECOUNT) - {stamp}
+        return Question(plan.tool, plan.arguments, stamp, plan.lookup, since, until, quiet, errors, now, others)
 
     def holds_elsewhere(self, receipt: str) -> bool:
-        """The effect of another of its attempts says nothing of these, unless it stands and may share their stamp."""
-        apart = not self.stamp or self.purpose == Purpose.RECOUNT  # A recount takes in all that have its stamp.
-        others = [a for a in self.action.attempts if a not in self.attempts and (a.to_redo or apart)]
+        """The effect of another of its attempts says nothing of these, if it was undone or there is no stamp."""
+        stamp = self.stamp
+        others = [a for a in self.action.attempts if a not in self.attempts and (a.to_redo or not stamp)]
         known = (each for a in others for each in (*a.reported, *a.found, a.typed) if each)
         return any(mentions(each.value, receipt) for each in known)
 
@@ -102,28 +111,19 @@ def inquiry_for(action: Action) -> Inquiry | None:
 
 
 def _recount(action: Action) -> Inquiry | None:
-    """One stamp at a time, since a refusal or an undo changes it."""
-    by_stamp: dict[str, list[Attempt]] = defaultdict(list)
-    for attempt in action.attempts:
+    groups = _by_stamp(action.attempts)
+    newest = groups.pop(action.attempts[-1].stamp, [])
+    earlier = [attempt for each in groups.values() if any(a.presumed_absent for a in each) for attempt in each]
+    attempts = [*earlier, *(newest if len(newest) > 1 else [])]
+    return Inquiry(action, Purpose.RECOUNT, attempts) if attempts else None
+
+
+def _by_stamp(attempts: list[Attempt]) -> dict[str | None, list[Attempt]]:
+    groups: dict[str | None, list[Attempt]] = defaultdict(list)
+    for attempt in attempts:
         if attempt.stamp:
-            by_stamp[attempt.stamp].append(attempt)
-    newest = by_stamp.pop(action.attempts[-1].stamp or "", [])
-    groups = [each for each in by_stamp.values() if any(attempt.presumed_absent for attempt in each)]
-    if len(newest) > 1:
-        groups.append(newest)
-    if not groups:
-        return None
-    return Inquiry(action, Purpose.RECOUNT, next((g for g in groups[:-1] if not _recounted(action, g)), groups[-1]))
-
-
-def _recounted(action: Action, attempts: list[Attempt]) -> bool:
-    since = max(record.at for each in attempts for record in (each.record, *each.doubts))
-    return any(
-        (record.get("purpose"), record["attempts"]) == (Purpose.RECOUNT, [attempt.id for attempt in attempts])
-        and record.at >= since
-        and not (record.get("void") or record.get("error") or record["answer"] == Finding.PENDING)
-        for record in action.rulings_of(Own.LOOKED_UP)
-    )
+            groups[attempt.stamp].append(attempt)
+    return groups
 
 
 def _unconfirmed(action: Action, attempt: Attempt) -> bool:
@@ -146,6 +146,11 @@ def lookup_body(inquiry: Inquiry, question: Question, evidence: Evidence, *, voi
     )
     settles = conclusive and not void and inquiry.purpose != Purpose.RECOUNT
     earlier = [record for record in action.rulings_of(Own.LOOKED_UP) if not (record.get("error") or record.get("void"))]
+    if inquiry.purpose == Purpose.RECOUNT:
+        earlier = [record for record in earlier if not set(record["attempts"]).isdisjoint(inquiry.attempt_ids)]
+        numbers = " and ".join(str(n) for n, each in enumerate(action.attempts, 1) if each in inquiry.attempts)
+        label = f"checking for a late effect of attempt{'s' * (len(inquiry.attempts) > 1)} {numbers}"
+        evidence = msgspec.structs.replace(evidence, summary=f"{evidence.summary} ({label})")
     before = [earlier[-1]["answer"], earlier[-1]["receipts"]] if earlier else [Finding.UNKNOWN, []]
     body: JsonObject = msgspec.to_builtins(evidence)
     return body | {

@@ -6,8 +6,8 @@ from itertools import islice, pairwise
 
 from recovery.domain.actions import TO_DO, Action, Flag, Outcome
 from recovery.domain.attempts import Attempt, Disposition, Signature
-from recovery.domain.receipts import distinct
-from recovery.domain.records import Own, Record
+from recovery.domain.receipts import distinct, mentions
+from recovery.domain.records import Own
 from recovery.domain.values import digest
 
 MEANINGS = {
@@ -71,16 +71,25 @@ def _duplicate(action: Action) -> Iterator[Cause]:
     set_aside = [found for each in action.attempts if not (each.receipts or each.to_redo) for found in each.found]
     if (count := len(distinct([*action.receipts, *set_aside]))) > 1:
         yield f"receipts:{count}", f"it has {count} different receipts"
-    counts = [action.effects_by(each) for each in action.rulings_of(Own.LOOKED_UP) if _shows_a_repeat(action, each)]
-    if counts:
+    if counts := [count for count, seen in _tallies(action) if count - sum(each.to_redo for each in seen) > 1]:
         yield f"effects:{max(counts)}", f"the destination shows {max(counts)} effects"
 
 
-def _shows_a_repeat(action: Action, lookup: Record) -> bool:
-    if (effects := action.effects_by(lookup)) < 2:
-        return False
-    unseen = action.unseen_by(lookup)
-    return effects - sum(attempt.to_redo for attempt in action.attempts if attempt not in unseen) > 1
+def _tallies(action: Action) -> Iterator[tuple[int, list[Attempt]]]:
+    """How many effects the look-ups show, and the attempts among which they counted."""
+    answers = [each for each in action.rulings_of(Own.LOOKED_UP) if each.get("effects")]
+    by_stamp: dict[str | None, int] = {}
+    for answer in answers:
+        if answer.get("by_stamp") and (asked := action.asked_in(answer)):
+            by_stamp[asked[0].stamp] = max(answer["effects"], by_stamp.get(asked[0].stamp, 0))
+        else:
+            yield answer["effects"], action.attempts
+    if by_stamp:
+        ids = {id for answer in answers if answer.get("by_stamp") for id in answer["receipts"]}
+        apart = [each for each in action.attempts if each.stamp and each.stamp not in by_stamp]
+        known = distinct(receipt for each in apart for receipt in each.receipts)
+        unseen = sum(not any(mentions(receipt.value, id) for id in ids) for receipt in known)
+        yield sum(by_stamp.values()) + unseen, [each for each in action.attempts if each not in apart]
 
 
 def _repeats_itself(action: Action) -> Iterator[Cause]:

@@ -44,6 +44,7 @@ class Question:
     quiet_at: datetime | None  # When nothing more can land; None while the sender may still be trying.
     errors: tuple[str, ...]  # What the worker reported for those attempts.
     now: datetime  # Taken before the read begins.
+    other_stamps: frozenset[str] = frozenset()  # In a recount, those of the action's other attempts.
 
     @property
     def is_quiet(self) -> bool:
@@ -231,7 +232,8 @@ def _differences(question: Question, hit: Hit) -> list[Difference]:
 def _miss(question: Question, reading: Reading, held: Callable[[str], bool]) -> Evidence:
     conditions = _conditions(question, reading)
     # A proxy or an SDK can drop or replace the stamp on the way.
-    alike = [hit for hit in _candidates(question, reading, held) if not hit.stamp or not _differences(question, hit)]
+    unexplained = (hit for hit in _candidates(question, reading, held) if hit.stamp not in question.other_stamps)
+    alike = [hit for hit in unexplained if not hit.stamp or not _differences(question, hit)]
     if alike:
         conditions["kept"] = Check("not_met", f"{_named(alike)} may be this action without its stamp")
     if unmet := [check.note for check in conditions.values() if check.state == "not_met"]:

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import groupby
 
 import msgspec
 from django.db import transaction
@@ -15,6 +16,7 @@ from recovery.domain.errors import Refused
 from recovery.domain.lookups import Evidence, Finding, Question
 from recovery.domain.policy import Destination, Policy
 from recovery.domain.records import Own
+from recovery.domain.times import earliest
 from recovery.domain.trial_policy import MARK, is_trial
 from recovery.models import Actor, Lookup, Role
 from recovery.models.statements import select
@@ -40,6 +42,9 @@ class _Ask:
     question: Question
     destination: Destination  # A drill's trial may have its own settle time.
     revision: int
+
+
+_Answers = list[tuple[_Ask, Evidence]]  # To the parts of one look-up.
 
 
 def ask_again(*, actor: Actor, run: models.Run, key: str) -> None:
@@ -69,11 +74,11 @@ def look_up(turn: Turn, action_ids: list[int]) -> None:
         Lookup.objects.filter(pk__in=[ask.lookup.pk for ask, _ in faulted], lease=turn.lease).update(lease="")
     elif not all(each.error for each in answers):
         turn.succeeded()
-    for ask, evidence in zip(asks, answers, strict=True):
-        if not _is_fault(evidence):
-            turn.renew()
-            with set_aside_on_failure(ask.lookup.action.workflow, ask.lookup.action.run.name):
-                _keep(turn, ask, evidence)
+    answered = ((ask, each) for ask, each in zip(asks, answers, strict=True) if not _is_fault(each))
+    for lookup, parts in groupby(answered, lambda pair: pair[0].lookup):
+        turn.renew()
+        with set_aside_on_failure(lookup.action.workflow, lookup.action.run.name):
+            _keep(turn, list(parts))
 
 
 def _is_fault(evidence: Evidence) -> bool:
@@ -91,7 +96,7 @@ def _asks(turn: Turn, action_ids: list[int]) -> list[_Ask]:
         destination = lineages.policy.rules.destination_of(row.workflow, row.tool)
         if inquiry and destination and policy.rules.destinations.get(destination.name) == turn.destination:
             revision = lineages.policy.revision(row.workflow)
-            asks.append(_Ask(lookup, inquiry, inquiry.question(destination.settle), destination, revision))
+            asks += [_Ask(lookup, p, p.question(destination.settle), destination, revision) for p in inquiry.parts]
         turn.renew()
     return asks
 
@@ -102,9 +107,9 @@ def _keep_fault(turn: Turn, ask: _Ask, evidence: Evidence) -> None:
     if turn.held_back_by:
         return
     if ask.lookup.failing:
-        _reschedule(turn, ask, evidence)
+        _reschedule(turn, [(ask, evidence)])
     else:
-        _keep(turn, ask, evidence)
+        _keep(turn, [(ask, evidence)])
 
 
 def _inquiry(lineages: Lineages, row: models.Action) -> Inquiry | None:
@@ -142,15 +147,21 @@ def _of_others(inquiry: Inquiry, destination: str, policy: Policy) -> QuerySet[m
 
 @retry_on_deadlock
 @transaction.atomic
-def _keep(turn: Turn, ask: _Ask, evidence: Evidence) -> None:
-    """Every answer is kept. It settles nothing if what it was about has changed meanwhile."""
+def _keep(turn: Turn, answers: _Answers) -> None:
+    stood = [_record(ask, evidence) for ask, evidence in answers]
+    _reschedule(turn, answers, void=not all(stood))
+
+
+def _record(ask: _Ask, evidence: Evidence) -> bool:
+    """Every answer is kept. It settles nothing, and this gives False, if what it was about has changed meanwhile."""
     row, asked, question, revision = ask.lookup.action, ask.inquiry, ask.question, ask.revision
     destination, found = asked.action.tool.destination or "", evidence.answer == Finding.FOUND
     # Two actions must not both be given the one effect that was found.
     lock_names(destination, [str(evidence.receipt)] if found else [])
     store = Store(row.workflow)
-    current = _inquiry(store, row)
-    void = not current or current.basis != asked.basis or revision != store.policy.revision(row.workflow)
+    whole = _inquiry(store, row)
+    current = next((part for part in whole.parts if part.basis == asked.basis), None) if whole else None
+    void = not current or revision != store.policy.revision(row.workflow)
     void = void or (found and _holders(asked, destination, store.policy.rules)(str(evidence.receipt)))
     body = lookup_body(current if current and not void else asked, question, evidence, void=void)
     body |= {name: mask_value(body[name], store.rules) for name in ("summary", "result", "differences")}
@@ -162,13 +173,14 @@ def _keep(turn: Turn, ask: _Ask, evidence: Evidence) -> None:
     if body["settles"]:
         detail = {"action": row.key, "tool": row.tool, "answer": evidence.answer.value, "records": [record.digest]}
         audit.record("action.looked_up", LOOKUP, {**detail, "destination": destination}, run=row.run)
-    _reschedule(turn, ask, evidence, void=void)
+    return not void
 
 
-def _reschedule(turn: Turn, ask: _Ask, evidence: Evidence, *, void: bool = False) -> None:
-    if not select("SELECT 1 FROM recovery_lookup WHERE action_id = {}", ask.lookup.pk):
+def _reschedule(turn: Turn, answers: _Answers, *, void: bool = False) -> None:
+    lookup = answers[0][0].lookup
+    if not select("SELECT 1 FROM recovery_lookup WHERE action_id = {}", lookup.pk):
         return  # It is settled, as most are.
-    tries = ask.lookup.tries
-    due_at = timezone.now() if void else next_time(ask.inquiry.purpose, ask.question, evidence, tries, random.random())
-    mine = Lookup.objects.filter(pk=ask.lookup.pk, lease=turn.lease)
-    mine.update(due_at=due_at, tries=tries + 1, failing=_is_fault(evidence), lease="")
+    times = (next_time(ask.inquiry.purpose, ask.question, each, lookup.tries, random.random()) for ask, each in answers)
+    due_at, failing = timezone.now() if void else earliest(*times), any(_is_fault(each) for _, each in answers)
+    mine = Lookup.objects.filter(pk=lookup.pk, lease=turn.lease)
+    mine.update(due_at=due_at, tries=lookup.tries + 1, failing=failing, lease="")

@@ -4,44 +4,24 @@ from datetime import timedelta
 
 import pytest
 
-from examples import payments
 from recovery import destinations
 from recovery.domain.asking import inquiry_for
 from recovery.domain.attempts import Disposition
 from recovery.domain.dispositions import Choice
 from recovery.domain.errors import Refused
-from recovery.domain.logs import effects
 from recovery.domain.snapshots import Call, Shown, Snapshot, snapshot_record
 from recovery.models import Lookup, Run
 from recovery.selectors.runs import view_of
 from recovery.services import draining, lookups, settling
 from recovery.services.store import append
-from tests.support.journals import ARGUMENTS, KEY, interrupted, policy_text
-
-STAMP = "5" * 32
+from tests.support.journals import ARGUMENTS, KEY, policy_text
+from tests.support.refunds import STAMP, answers, pay, paying, sent
 
 
 @pytest.fixture
 def service(world):
-    with payments.serve(world.folder / "ledger.sqlite") as service:
-        tool = 'destination = "payments"' + payments.lookup_toml("refunds")
-        world.policy(text=policy_text(tool=tool) + payments.destination_toml(service.url, settle="5m"))
+    with paying(world) as service:
         yield service
-    assert world.differences() == []
-
-
-def sent(world, run="order-1042", **fields):
-    """Sent just now, by a worker that has since been killed."""
-    journal = interrupted(run, start=world.now - timedelta(seconds=5)).dispatched(**fields)
-    return journal.add("orchestrator.state", state="stopped")
-
-
-def answers(world, run):
-    return [record["answer"] for record in world.action(run).rulings_of("action.looked_up")]
-
-
-def pay(service, amount=4900, stamp=STAMP):
-    return payments.refund(service.url, "1042", amount, stamp)["id"]
 
 
 def test_an_effect_that_is_found_settles_the_action_and_is_never_replayed(world, service):
@@ -180,58 +160,6 @@ def test_a_look_up_never_overrides_a_person_but_flags_the_disagreement(world, se
     world.ask()
     action = world.action(run)
     assert (action.outcome, list(action.flags)) == ("not_started" if paid else "completed", ["contradiction"])
-
-
-def test_after_a_retry_one_more_look_up_catches_a_late_first_attempt(world, service):
-    journal = sent(world, stamp=STAMP)
-    run = world.load(journal)
-    world.wait(minutes=20)
-    world.ask()
-    pay(service)
-    world.load(journal.wait(minutes=20).resumed().dispatched(stamp=STAMP).completed(receipt=pay(service)))
-    world.wait(minutes=20)
-    world.ask()
-    assert list(world.action(run).flags) == ["duplicate"]
-    assert Lookup.objects.get().due_at is None
-
-
-@pytest.mark.parametrize("late", [[], ["first"], ["second"], ["first", "second"]])
-def test_a_late_attempt_is_caught_although_refusals_have_changed_the_stamp_since(world, service, late):
-    journal = sent(world, stamp="first")
-    run = world.load(journal)
-    for refused, fresh in (("first", "second"), ("second", STAMP)):
-        world.wait(minutes=20)
-        world.ask()
-        assert world.action(run).outcome == "not_started"
-        journal.wait(minutes=20).resumed().dispatched(stamp=refused).add("action.failed", action=KEY, error="declined")
-        journal.dispatched(stamp=fresh)
-        if fresh == STAMP:
-            journal.completed(receipt=pay(service))
-        world.load(journal.add("orchestrator.state", state="stopped"))
-    for stamp in late:
-        pay(service, stamp=stamp)
-    for _ in range(3):
-        world.wait(minutes=20)
-        world.ask()
-    action = world.action(run)
-    assert (action.outcome, list(action.flags)) == ("completed", ["duplicate"] if late else [])
-    assert [answer == "found" for answer in answers(world, run)[-2:]] == ["first" in late, "second" in late]
-    assert len(effects._effects(action)) == len(service.ledger.refunds())
-    assert Lookup.objects.get().due_at is None
-
-
-def test_an_undone_effect_with_another_stamp_does_not_hide_a_duplicate(world, service):
-    journal = sent(world, stamp="first")
-    run, receipt = world.load(journal), pay(service, stamp="first")
-    world.wait(minutes=20)
-    undone = Choice(Disposition.UNDONE, receipt, reference="reversal", again=True)
-    proposal = world.do(settling.dispose, run, key=KEY, choice=undone)
-    settling.second(actor=world.approver, proposal=proposal, version=view_of(run).version)
-    world.load(journal.wait(minutes=20).resumed().dispatched(stamp=STAMP).add("orchestrator.state", state="stopped"))
-    pay(service), pay(service)
-    world.wait(minutes=20)
-    world.ask()
-    assert "duplicate" in world.action(run).flags
 
 
 @pytest.mark.parametrize("retried", [False, True])

@@ -1,6 +1,6 @@
 """The population that auditors sample from: whatever happened at a destination, or may have."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -57,17 +57,26 @@ def _effects(action: Action) -> list[Effect]:
     senders = {id(receipt): (receipt, attempt) for attempt in action.attempts for receipt in receipts_of(attempt)}
     receipts = distinct(receipt for receipt, _ in senders.values())
     effects = [Effect(action, senders[id(receipt)][1], receipt) for receipt in receipts]
-    counted = (each for each in action.rulings_of(Own.LOOKED_UP) if action.effects_by(each) > max(len(receipts), 1))
-    newest = {tuple(each["attempts"]): each.get("receipts") or [] for each in counted if action.attempts}
-    for found in dict.fromkeys(id for ids in newest.values() for id in ids):
-        if not any(mentions(receipt.value, as_text(found)) for receipt in receipts):
-            effects.append(Effect(action, action.attempts[-1], found=found))
+    effects += _only_found(action, receipts)
     effects += [Effect(action, a) for a in action.attempts if a.said == Disposition.UNDONE and not receipts_of(a)]
     if effects:
         return effects
     if action.open_attempts:
         return [Effect(action, action.open_attempts[0])]
     return [Effect(action, None)] if action.outcome == Outcome.UNKNOWN else []
+
+
+def _only_found(action: Action, receipts: list[Receipt]) -> Iterable[Effect]:
+    """The further effects that look-ups have counted, each under the attempt that is likeliest to have made it."""
+    newest: dict[Attempt, list[Effect]] = {}
+    for answer in (each for each in action.rulings_of(Own.LOOKED_UP) if each.get("effects") and action.attempts):
+        seen = action.seen_by(answer)
+        further = answer["effects"] - len(distinct(receipt for each in seen for receipt in receipts_of(each)))
+        if further > 0 and further + len(receipts) > 1:
+            sender = next((each for each in seen if each.presumed_absent), (seen or action.attempts)[-1])
+            ids = (id for id in answer["receipts"] if not any(mentions(each.value, as_text(id)) for each in receipts))
+            newest[sender] = [Effect(action, sender, found=id) for id in ids]
+    return {effect.found: effect for effects in newest.values() for effect in effects}.values()
 
 
 def source_of(effect: Effect) -> str | None:

@@ -1,12 +1,13 @@
 """An action: what it is, what is known of it, and how a person may settle it."""
 
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from django.http import Http404, QueryDict
 from django.utils import timezone
 
 from recovery import models
 from recovery.domain.actions import Action
+from recovery.domain.asking import Purpose
 from recovery.domain.assessment import is_doubt
 from recovery.domain.attempts import Disposition
 from recovery.domain.dispositions import option, window_of
@@ -64,7 +65,9 @@ def _quote(action: Action) -> Context | None:
     answers = [each for each in action.rulings_of(Own.LOOKED_UP) if not (each.get("error") or each.get("void"))]
     if not answers:
         return None
-    last = answers[-1]
+    # A recount gives an answer for each stamp, and the one that shows an effect says most.
+    recounts = takewhile(lambda each: each.get("purpose") == Purpose.RECOUNT, reversed(answers))
+    last = next((each for each in recounts if each["effects"]), answers[-1])
     said = f"{last['destination']} answered “{last['answer']}” at {show_time(last.at)}"
     if differing := [each["argument"] for each in last.get("differences", [])]:
         said += f", with another {', '.join(differing)}"
