@@ -50,7 +50,7 @@ class Trail:
 
     def read(self, records: list[Record], approval_actions: dict[str, str], not_before: datetime | None) -> None:
         """`approval_actions` gives the one action that each approval id of this run is for."""
-        permits = sorted((r for r in records if r.type == Own.PERMIT), key=lambda r: (r["answer"] == "go", r.moment))
+        permits = sorted((r for r in records if r.type == Own.PERMIT), key=_weight)
         self._permits = {permit["dispatch"]: permit for permit in permits}
         for record, order in _in_order(self.run, self._that_count(records), not_before):
             self.counted.append(record)
@@ -141,6 +141,11 @@ class Trail:
                 for earlier in self.approvals.values():
                     earlier.give_way_to(record)
             self.approvals.setdefault(id, Approval(id, self.key, self.run, record.at)).take(record, self.plan)
+
+
+def _weight(permit: Record) -> tuple[object, ...]:
+    """Of several answers to one request, the heaviest stands. A late copy's refusal undoes no attempt, and no plan."""
+    return permit["answer"] == "go", permit["answer"] == "needs_approval", permit.moment
 
 
 def _in_order(run: Run, records: Iterable[Record], not_before: datetime | None) -> list[tuple[Record, Order]]:

@@ -164,6 +164,19 @@ def test_a_repeated_request_needs_the_approval_that_policy_has_begun_to_ask_for(
     assert worker.ask().answer == "needs_approval"
 
 
+@pytest.mark.parametrize("cause", ["rejected", "fenced"])
+def test_refusing_a_late_copy_of_a_request_keeps_the_plan_that_the_approver_was_shown(world, worker, cause):
+    world.policy(tool="approval = true")
+    assert worker.ask().answer == "needs_approval"
+    if cause == "rejected":
+        world.do(approvals.deny_approval, worker.run, world.approver, key=KEY)
+    else:
+        world.do(runs.stop, worker.run)
+    assert worker.ask_again().code == cause
+    assert worker.poll().status == ("denied" if cause == "rejected" else "pending")
+    assert (world.action(worker.run).plan.arguments, world.action(worker.run).attempts) == (ARGUMENTS, [])
+
+
 def test_a_repeated_request_is_refused_once_policy_has_cut_its_approval_short(world, worker):
     world.policy(tool="approval = true")
     worker.ask()
