@@ -31,6 +31,7 @@ class Inquiry:
     action: Action
     purpose: Purpose
     attempts: list[Attempt]  # Empty for a claimed step that shows no attempt.
+    is_part: bool = False  # Of an inquiry whose other attempts carried another stamp.
 
     @property
     def attempt_ids(self) -> list[str]:
@@ -38,15 +39,20 @@ class Inquiry:
 
     @property
     def parts(self) -> list["Inquiry"]:
-        """One for each question to ask. A refusal or an undo changes the stamp, so a recount may need several."""
-        if self.purpose != Purpose.RECOUNT:
-            return [self]
-        return [replace(self, attempts=each) for each in _by_stamp(self.attempts).values()]
+        """One for each stamp to search for. A refusal or an undo changes it between attempts."""
+        parts = [replace(self, attempts=each, is_part=True) for each in _by_stamp(self.attempts).values()]
+        searchable = sum(len(part.attempts) for part in parts if part.stamp)
+        return parts if len(parts) > 1 and searchable == len(self.attempts) else [self]
+
+    @property
+    def among_others(self) -> bool:
+        """Whether the action has effects to expect that are not these attempts'."""
+        return self.is_part or self.purpose == Purpose.RECOUNT
 
     @property
     def awaited(self) -> list[Attempt]:
         """Those whose time the search must cover. A late sender may have acted as late as the retry did."""
-        retries = self.action.attempts[-1:] if self.purpose == Purpose.RECOUNT else []
+        retries = self.action.attempts[-1:] if self.among_others else []
         return [*self.attempts, *(each for each in retries if each not in self.attempts)]
 
     @property
@@ -86,7 +92,7 @@ class Inquiry:
         errors = tuple(doubt.get("error", "") for attempt in self.attempts for doubt in attempt.doubts)
         quiet = quiet_at(action, self.awaited, settle)
         stamp, now = self.stamp, action.run.now
-        others = frozenset(a.stamp for a in action.attempts if a.stamp and self.purpose == Purpose.RECOUNT) - {stamp}
+        others = frozenset(a.stamp for a in action.attempts if a.stamp and self.among_others) - {stamp}
         return Question(plan.tool, plan.arguments, stamp, plan.lookup, since, until, quiet, errors, now, others)
 
     def holds_elsewhere(self, receipt: str) -> bool:
@@ -146,11 +152,9 @@ def lookup_body(inquiry: Inquiry, question: Question, evidence: Evidence, *, voi
     )
     settles = conclusive and not void and inquiry.purpose != Purpose.RECOUNT
     earlier = [record for record in action.rulings_of(Own.LOOKED_UP) if not (record.get("error") or record.get("void"))]
-    if inquiry.purpose == Purpose.RECOUNT:
+    if inquiry.among_others:
         earlier = [record for record in earlier if not set(record["attempts"]).isdisjoint(inquiry.attempt_ids)]
-        numbers = " and ".join(str(n) for n, each in enumerate(action.attempts, 1) if each in inquiry.attempts)
-        label = f"checking for a late effect of attempt{'s' * (len(inquiry.attempts) > 1)} {numbers}"
-        evidence = msgspec.structs.replace(evidence, summary=f"{evidence.summary} ({label})")
+        evidence = msgspec.structs.replace(evidence, summary=f"{evidence.summary} ({_subject(inquiry)})")
     before = [earlier[-1]["answer"], earlier[-1]["receipts"]] if earlier else [Finding.UNKNOWN, []]
     body: JsonObject = msgspec.to_builtins(evidence)
     return body | {
@@ -162,6 +166,12 @@ def lookup_body(inquiry: Inquiry, question: Question, evidence: Evidence, *, voi
         "void": void,
         "news": settles or not (void or evidence.error or before == [evidence.answer, evidence.receipts]),
     }
+
+
+def _subject(inquiry: Inquiry) -> str:
+    numbers = [str(number) for number, each in enumerate(inquiry.action.attempts, 1) if each in inquiry.attempts]
+    named = f"attempt{'s' * (len(numbers) > 1)} {' and '.join(numbers)}"
+    return f"checking for a late effect of {named}" if inquiry.purpose == Purpose.RECOUNT else named
 
 
 def first_time(inquiry: Inquiry, settle: timedelta) -> datetime:

@@ -44,7 +44,7 @@ class Question:
     quiet_at: datetime | None  # When nothing more can land; None while the sender may still be trying.
     errors: tuple[str, ...]  # What the worker reported for those attempts.
     now: datetime  # Taken before the read begins.
-    other_stamps: frozenset[str] = frozenset()  # In a recount, those of the action's other attempts.
+    other_stamps: frozenset[str] = frozenset()  # The action's own, whose effects are asked about apart.
 
     @property
     def is_quiet(self) -> bool:

@@ -1,5 +1,7 @@
 """After a retry, a look-up finds the effect of an attempt that was taken for absent."""
 
+from datetime import timedelta
+
 import pytest
 
 from recovery import destinations
@@ -83,6 +85,25 @@ def test_a_late_attempt_is_caught_although_refusals_have_changed_the_stamp_since
     assert pane._quote(action)["receipt"] == ["", *receipts][-1]
     assert stamps_in_the_population(world, run) == [STAMP, *late]
     assert Lookup.objects.get().due_at is None
+
+
+@pytest.mark.parametrize("paid", [[], ["first"], ["second"], ["first", "second"]])
+def test_open_attempts_with_different_stamps_are_each_settled_by_their_own(world, service, paid):
+    journal = sent(world, stamp="first")
+    run, woken = world.load(journal), {"action": KEY, "error": "timed out", "epoch": 1, "seq": journal.seq + 1}
+    ask_later(world)
+    stop(world, refused_then_sent(journal, "first", "second"))
+    world.wait(minutes=1)
+    journal.time = world.now - timedelta(seconds=1)
+    world.load(journal.add("action.uncertain", **woken))
+    for stamp in paid:
+        pay(service, stamp=stamp)
+    world.ask()
+    assert len(world.action(run).open_attempts) == 2, "either may still land"
+    ask_later(world)
+    action = world.action(run)
+    states = ["has_receipt" if stamp in paid else "not_applied" for stamp in ("first", "second")]
+    assert ([each.state for each in action.attempts[::2]], "duplicate" in action.flags) == (states, len(paid) == 2)
 
 
 def test_asking_again_searches_every_stamp_and_a_third_effect_is_news(world, service):
