@@ -169,8 +169,8 @@ def lookup_body(inquiry: Inquiry, question: Question, evidence: Evidence, *, voi
 
 
 def _subject(inquiry: Inquiry) -> str:
-    numbers = [str(number) for number, each in enumerate(inquiry.action.attempts, 1) if each in inquiry.attempts]
-    named = f"attempt{'s' * (len(numbers) > 1)} {' and '.join(numbers)}"
+    *rest, last = (str(n) for n, each in enumerate(inquiry.action.attempts, 1) if each in inquiry.attempts)
+    named = f"attempts {', '.join(rest)} and {last}" if rest else f"attempt {last}"
     return f"checking for a late effect of {named}" if inquiry.purpose == Purpose.RECOUNT else named
 
 
