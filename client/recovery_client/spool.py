@@ -86,9 +86,10 @@ def _deliver(records: list[JsonObject], transport: Transport, process: str, pati
         ):
             stored, holds = stored + reply["stored"], reply["runs"] or holds
         del records[: len(batch)]
-    if stored and not ended and holds and (last_seq := holds[0].get("last_seq")):
+    hold = holds[0] if holds else {}
+    if (stored or hold.get("stirring")) and not ended and (last_seq := hold.get("last_seq")):
         # The late records count as signs of life. The file's lock was free, which shows that their writer is gone.
-        place = {field: holds[0][field] for field in ("workflow", "run", "epoch")} | {"seq": last_seq + 1}
+        place = {field: hold[field] for field in ("workflow", "run", "epoch")} | {"seq": last_seq + 1}
         reason = "its process ended, and another delivered its last records"
         post([place | {"type": "run.stopped", "at": timestamp(), "reason": reason}])
     return stored

@@ -21,6 +21,7 @@ class Hold(msgspec.Struct, frozen=True):
     permissions: list[str]
     read_only_tools: list[str]
     last_seq: int  # Lets whoever delivers a dead worker's spool close its epoch at the next position.
+    stirring: bool = False  # Tells them to, even if the records had arrived before.
 
 
 def hold_of(run: Run, epoch: int) -> Hold:
@@ -33,6 +34,7 @@ def hold_of(run: Run, epoch: int) -> Hold:
         permissions=sorted(permissions_of(run, epoch) or ()),
         read_only_tools=sorted(name for name, tool in run.policy.tools.items() if tool.read_only),
         last_seq=run.facts.epochs[epoch].last_seq if epoch in run.facts.epochs else 0,
+        stirring=epoch in run.stirring,
     )
 
 

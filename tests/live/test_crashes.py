@@ -118,11 +118,25 @@ def test_the_spool_is_a_journal_that_can_be_imported(stage, spooled):
     assert (run["damage"], run["actions"][0]["flags"]) == ([], [])
 
 
-def test_a_receipt_delivered_after_the_grant_does_not_spoil_the_claim(stage, spooled):
-    stage.report_gone(RUN)
+def arrives(stage, journal):
+    """The records reach the console and stay in the spool: a request outlived its process, or a delivery broke off."""
+    process = json.loads(journal.with_suffix(".holder").read_text())["process"]
+    records = [json.loads(line) for line in journal.read_text().splitlines()]
+    assert stage.client().transport.request("/records", records, process=process)["stored"] == 1
+
+
+@pytest.mark.parametrize("arrival", ["before the grant", "after the grant", "from the next worker"])
+def test_a_spooled_receipt_does_not_spoil_the_claim(stage, spooled, arrival):
     (refund,) = stage.paid()
-    stage.decide(RUN, "dispose", action="refund:1042", disposition="happened", receipt=refund["id"])
+    if arrival == "before the grant":
+        arrives(stage, spooled)
+    else:
+        stage.report_gone(RUN)
+        stage.decide(RUN, "dispose", action="refund:1042", disposition="happened", receipt=refund["id"])
+    stage.report_gone(RUN)
     stage.resume(RUN)
+    if arrival == "after the grant":
+        arrives(stage, spooled)
 
     stage.finish(*EXAMPLE, "work", "--grants", 1, *stage.options)
 
