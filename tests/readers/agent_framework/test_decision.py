@@ -136,7 +136,7 @@ def test_a_run_that_moved_or_was_edited_after_the_review_is_refused(tmp_path):
     shop = Shop(tmp_path, [PAY]).start()
     script, path = decide(shop, answer("pay-1", "pay", "do")), shop.folder / f"{shop.newest}.json"
     refused(shop.resume({"pay-1": True}), script, "has moved since")
-    path.write_text(path.read_text().replace("500", "900"))
+    path.write_text(path.read_text().replace(": 500}", ": 900}"))
     refused(shop, script, "not the state that was reviewed")
 
 
