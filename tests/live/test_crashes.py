@@ -130,10 +130,10 @@ def test_a_spooled_receipt_does_not_spoil_the_claim(stage, spooled, arrival):
     (refund,) = stage.paid()
     if arrival == "before the grant":
         arrives(stage, spooled)
+        stage.report_gone(RUN)
     else:
         stage.report_gone(RUN)
         stage.decide(RUN, "dispose", action="refund:1042", disposition="happened", receipt=refund["id"])
-    stage.report_gone(RUN)
     stage.resume(RUN)
     if arrival == "after the grant":
         arrives(stage, spooled)
