@@ -1,10 +1,10 @@
 import pytest
 
 from tests.api.callers import refusal
-from tests.services.test_live import Worker
 from tests.services.test_probes import ASKED, PROBES, RELIES
 from tests.support.journals import policy_text
 from tests.support.shop import serving
+from tests.support.workers import Worker
 
 
 @pytest.fixture

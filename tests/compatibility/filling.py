@@ -10,10 +10,10 @@ from recovery.models import Run, Token
 from recovery.services import accounts, approvals, authenticators, imports, runs, settling, teamwork, tokens, webhooks
 from recovery.services.sealing import seal_all
 from tests.api.callers import Caller, Callers
-from tests.services.test_live import Worker
 from tests.support.codes import code_for
 from tests.support.drills import Drilling
 from tests.support.journals import KEY, Journal, interrupted
+from tests.support.workers import Worker
 
 DATA = Path(__file__).parents[1] / "data"
 TOKEN = tokens.PREFIX + "0" * 48

@@ -11,8 +11,8 @@ from recovery.models import Proposal
 from recovery.selectors.logs import recovery_log
 from recovery.services import approvals, runs, settling
 from recovery.services.exporting.making import Making
-from tests.services.test_live import Worker
 from tests.support.journals import KEY, Journal, interrupted
+from tests.support.workers import Worker
 
 ARGUMENTS = {"order_id": "1042", "customer": "Zebedee", "amount_cents": 4900}
 LEDGER = {"name": "ledger", "source": "erp://ledger/2026-02", "version": "41"}

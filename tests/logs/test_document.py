@@ -9,9 +9,9 @@ from recovery.domain.errors import Refused
 from recovery.models import Run
 from recovery.services import accounts, handoff, imports, retention, runs, settling
 from tests.logs.stories import LEDGER, cleared, export, log_of, recovered
-from tests.services.test_live import Worker
 from tests.support.journals import KEY, Journal, interrupted
 from tests.support.sealed import verified
+from tests.support.workers import Worker
 
 DATA = Path(__file__).parents[1] / "data"
 QUESTIONS = "origin why_it_stopped checkpoints resume_tests sandboxes permissions actions approvals decisions"

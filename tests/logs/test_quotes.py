@@ -7,7 +7,7 @@ from recovery.domain.quotes import changed_value, unquoted
 from recovery.services import runs, settling
 from tests.api.callers import Callers
 from tests.logs.stories import cleared, export, log_of
-from tests.services.test_live import Worker
+from tests.support.workers import Worker
 from tests.web.visitors import Visitor
 
 PRIVATE = "Zebedee"

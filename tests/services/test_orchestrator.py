@@ -6,9 +6,9 @@ from recovery.domain.errors import Refused
 from recovery.models import Run
 from recovery.selectors.runs import view_of
 from recovery.services import live, probes, resuming, runs
-from tests.services.test_live import Worker
 from tests.support.journals import Journal, policy_text
 from tests.support.shop import Shop, serving
+from tests.support.workers import Worker
 
 TASK = "order-1042"
 PROBE = '[workflows.refunds.orchestrator]\ndestination = "tasks"\npreset = "aws-sample"\n'

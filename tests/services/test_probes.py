@@ -6,9 +6,9 @@ from recovery.models import ProbeErrand, Run, StoredRecord
 from recovery.selectors.runs import view_of
 from recovery.services import claims, handoff, resuming, runs, settling
 from recovery.services import probes as service
-from tests.services.test_live import Worker, approve
 from tests.support.journals import KEY, Journal, policy_text
 from tests.support.shop import serving
+from tests.support.workers import Worker, approve
 
 PROBES = """
 [workflows.refunds.probes."price:*"]

@@ -6,8 +6,8 @@ from recovery import tasks
 from recovery.domain.errors import Refused
 from recovery.models import AuditEntry, Run, StoreState, User
 from recovery.services import approvals, claims, restores, runs, settling
-from tests.services.test_live import Worker, resumed
 from tests.support.journals import KEY, LATER, Journal, interrupted
+from tests.support.workers import Worker, resumed
 from tests.web.visitors import Visitor
 
 

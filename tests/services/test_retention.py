@@ -17,9 +17,9 @@ from recovery.selectors.retention import expired_lineages
 from recovery.services import approvals, imports, retention, runs, sealing, settling
 from recovery.services.accounts import COMMAND_LINE
 from recovery.services.checking import check_log
-from tests.services.test_live import Worker
 from tests.support.journals import KEY, Journal, interrupted, policy_text
 from tests.support.sealed import exported, verified
+from tests.support.workers import Worker
 
 SAMPLES = Path(__file__).parents[1] / "data" / "samples"
 RETAIN = 'retain_for = "30d"'

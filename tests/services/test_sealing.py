@@ -15,9 +15,9 @@ from recovery.services import audit, runs, sealing
 from recovery.services.accounts import COMMAND_LINE
 from recovery.services.bundles import feed
 from recovery.services.checking import check_log
-from tests.services.test_live import Worker
 from tests.support.journals import Journal, interrupted, policy_text
 from tests.support.sealed import behind_its_back, exported, sealed, verified
+from tests.support.workers import Worker
 
 
 @pytest.fixture

@@ -2,11 +2,11 @@ import pytest
 
 from recovery.models import Action
 from tests.services.test_draining import SIGNED, backlog
-from tests.services.test_live import Worker
 from tests.services.test_orchestrator import PROBE
 from tests.services.test_probes import ASKED, PROBES, RELIES
 from tests.support.journals import policy_text
 from tests.support.shop import serving
+from tests.support.workers import Worker
 from tests.web.visitors import address
 
 
